@@ -1,0 +1,1 @@
+"""Risk figures, target weights and out-of-sample scores on a snapshot."""
