@@ -1,0 +1,1 @@
+"""Watches the market's structure and the quality of its data."""
