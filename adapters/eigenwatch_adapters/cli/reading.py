@@ -37,6 +37,10 @@ _FLAGS = {
     "value_column": _flag(str | None, "--value-column", "The column of prices or returns.", "NAME"),
     "wide": _flag(bool | None, "--wide", "Take every column for an asset."),
     "sheet": _flag(str | None, "--sheet", "The sheet of a workbook.", "NAME"),
+    "time_zone": _flag(str | None, "--time-zone", "The market's zone, for times in UTC.", "ZONE"),
+    "trust_units": _flag(
+        bool | None, "--trust-units", "Accept moves so large that they look like other units."
+    ),
     "aliases": _flag(
         list[str] | None, "--alias", "A renamed ticker, as in FB=META@2022-06-09.", "OLD=NEW@DATE"
     ),
@@ -63,6 +67,8 @@ def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_options(flags: ReadFlags, configured: "ReadOptions | None" = None) -> "ReadOptions":
     """The config's `[input]` section, overridden by the command line."""
+    from pydantic import ValidationError
+
     from eigenwatch_adapters.sources.options import Alias, ReadOptions
 
     options = configured or ReadOptions()
@@ -74,4 +80,7 @@ def read_options(flags: ReadFlags, configured: "ReadOptions | None" = None) -> "
             aliases.append(Alias.model_validate({"old": old, "new": new, "since": since}))
         except ValueError:
             raise InputError(f"--alias {text}: write it as in FB=META@2022-06-09.") from None
-    return options.model_copy(update=flags | {"aliases": tuple(aliases)})
+    try:
+        return ReadOptions.model_validate(dict(options) | flags | {"aliases": aliases})
+    except ValidationError as error:
+        raise InputError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None

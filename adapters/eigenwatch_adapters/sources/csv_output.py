@@ -13,16 +13,17 @@ from eigenwatch.arrays import Array
 from eigenwatch.errors import InputError
 
 # A spreadsheet runs a cell that starts like this; an apostrophe in front keeps it as text.
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_FORMULA = r"'*\s*[=+\-@\t\r]"
+ESCAPED = f"^'({_FORMULA})"
 
 
 def as_text(name: str) -> str:
-    return f"'{name}" if _FORMULA.match(name) else name
+    return f"'{name}" if re.match(_FORMULA, name) else name
 
 
 def from_text(cell: str) -> str:
     """The inverse of `as_text`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if re.match(ESCAPED, cell) else cell
 
 
 def write_csv(

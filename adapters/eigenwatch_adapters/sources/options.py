@@ -2,6 +2,9 @@
 
 from datetime import date
 from typing import Literal
+from zoneinfo import available_timezones
+
+from pydantic import field_validator
 
 from eigenwatch.settings import Section
 
@@ -29,4 +32,13 @@ class ReadOptions(Section):
     value_column: str | None = None
     wide: bool = False  # every column is an asset, whatever it looks like
     sheet: str | None = None
+    time_zone: str | None = None  # the market's, for timestamps in UTC
+    trust_units: bool = False  # take a move as real although it looks like a change of units
     aliases: tuple[Alias, ...] = ()
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in available_timezones():
+            raise ValueError(f"'{name}' is not a time zone such as Asia/Tokyo")
+        return name
