@@ -1,0 +1,3 @@
+from eigenwatch_adapters.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""From daily returns to a covariance forecast: universe, volatility, moments and models."""
