@@ -1,5 +1,12 @@
-"""The failure that is nobody's bad input."""
+"""The failures that are nobody's bad input."""
 
 
 class UnavailableError(RuntimeError):
     """The database is unreachable, full or damaged. The same call may succeed later."""
+
+
+class DamagedError(UnavailableError):
+    """A stored record is missing or fails its checksum."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"The database's {what} is damaged. `eigenwatch verify` lists all damage.")

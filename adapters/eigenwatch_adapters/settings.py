@@ -6,17 +6,29 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from eigenwatch.config import Config
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources.options import ReadOptions
+
+NOTIFY_DAYS = 5  # reaches back over a long weekend
+
+# The keys that may name a file, and the columns that the file may have.
+_SIDE_FILES = {
+    ("portfolios", "positions"): ("weight", "amount"),
+    ("portfolios", "benchmark"): ("weight", "amount"),
+    ("rebalances", "holdings"): ("weight", "amount"),
+    ("rebalances", "signals"): ("signal",),
+}
 
 
 class Settings(Config):
     """The engine's configuration, and the sections for what surrounds it."""
 
     input: ReadOptions = ReadOptions()
+    # An alert older than this many calendar days is history, and notifies nobody.
+    notify_days: NonNegativeInt = NOTIFY_DAYS
 
 
 def load_settings(path: str | Path | None) -> Settings:
@@ -31,6 +43,8 @@ def load_settings(path: str | Path | None) -> Settings:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     _inline_side_files(table, path.parent)
+    # Settings with nothing set defer to a database's. A file never does, even an empty one.
+    table.setdefault("portfolios", {})
     try:
         return Settings.model_validate(table, context={"folder": path.parent})
     except ValidationError as error:
@@ -43,6 +57,26 @@ def _inline_side_files(table: dict[str, Any], folder: Path) -> None:
         from eigenwatch_adapters.sources.side_tables import read_labels
 
         table["sectors"] = read_labels(folder / name, "sector")
+    for section, key, column, numbers in _side_files(table, folder):
+        if column == "amount" and key == "positions":
+            section["amounts"] = True
+        elif column == "amount" and key == "holdings":
+            from eigenwatch.portfolio.positions import as_weights
+
+            numbers = as_weights(numbers)
+        section[key] = numbers
+
+
+def _side_files(
+    table: dict[str, Any], folder: Path
+) -> Iterator[tuple[dict[str, Any], str, str, dict[str, float]]]:
+    for (group, key), columns in _SIDE_FILES.items():
+        sections = table.get(group)
+        for section in sections.values() if isinstance(sections, dict) else ():
+            if isinstance(section, dict) and isinstance(name := section.get(key), str):
+                from eigenwatch_adapters.sources.side_tables import read_numbers
+
+                yield section, key, *read_numbers(folder / name, *columns)
 
 
 def _explain(error: ValidationError) -> str:

@@ -11,6 +11,12 @@ from eigenwatch_adapters.errors import UnavailableError
 
 # Each is a function in the module of the same name. They are listed in this order by --help.
 COMMANDS: list[str] = [
+    "inspect",
+    "replay",
+    "status",
+    "alerts",
+    "export",
+    "retract",
 ]
 
 _EXTRAS = {

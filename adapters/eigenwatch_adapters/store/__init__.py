@@ -1,0 +1,1 @@
+"""The database: what was received, what was published, and when."""

@@ -1,0 +1,73 @@
+"""Cleanings and snapshots as stored bytes, and back."""
+
+from typing import Any
+
+import numpy as np
+
+from eigenwatch.arrays import Array, read_only
+from eigenwatch.snapshot import Cleaning, Snapshot
+from eigenwatch_adapters.store.packing import digest, pack, unpack
+
+_CLEANING = [
+    "day",
+    "raw_eigenvalues",
+    "eigenvalues",
+    "modes",
+    "effective_q",
+    "factors",
+    "condition_number",
+]
+_SNAPSHOT = ["scale", "common", "coverage", "recent_bias"]
+
+
+def _fields(source: object, names: list[str]) -> dict[str, Any]:
+    """In one memory order, so that equal numbers give equal bytes."""
+    values = {name: getattr(source, name) for name in names}
+    return {
+        name: np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value
+        for name, value in values.items()
+    }
+
+
+def pack_cleaning(cleaning: Cleaning, universe: str) -> tuple[str, bytes, bytes]:
+    """The cleaning's id, everything but its matrix, and the matrix's lower triangle by rows."""
+    rows = cleaning.correlation.T if np.isfortran(cleaning.correlation) else cleaning.correlation
+    matrix = pack(np.concatenate([row[: index + 1] for index, row in enumerate(rows)]))
+    summary = pack(_fields(cleaning, _CLEANING))
+    return cleaning_id(universe, summary, matrix), summary, matrix
+
+
+def cleaning_id(universe: str, summary: bytes, matrix: bytes) -> str:
+    # The matrix enters by its checksum, which saves a second pass over it.
+    return digest(universe.encode() + summary + matrix[-4:])
+
+
+def unpack_cleaning(assets: tuple[str, ...], summary: bytes, matrix: bytes, what: str) -> Cleaning:
+    correlation = _symmetric(unpack(matrix, what), len(assets))
+    return Cleaning(assets=assets, correlation=correlation, **unpack(summary, what))
+
+
+def _symmetric(triangle: Array, size: int) -> Array:
+    matrix = np.empty((size, size))
+    lower = np.tri(size, dtype=bool)
+    matrix[lower] = matrix.T[lower] = triangle
+    return read_only(matrix)
+
+
+def snapshot_digest(cleaning: str, data: bytes) -> str:
+    return digest(cleaning.encode() + data)
+
+
+def snapshot_row(snapshot: Snapshot, cleaning: str) -> dict[str, Any]:
+    data = pack(_fields(snapshot, _SNAPSHOT))
+    return {
+        "day": snapshot.as_of,
+        "model": snapshot.model,
+        "assets": len(snapshot.assets),
+        "mean_volatility": float(snapshot.volatility.mean()),
+        "top_eigenvalue": float(snapshot.cleaning.eigenvalues.max()),
+        **vars(snapshot.health),
+        "cleaning": cleaning,
+        "digest": snapshot_digest(cleaning, data),
+        "data": data,
+    }
