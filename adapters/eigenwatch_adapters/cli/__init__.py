@@ -16,7 +16,12 @@ COMMANDS: list[str] = [
     "status",
     "alerts",
     "export",
+    "risk",
+    "rebalance",
+    "backtest",
     "retract",
+    "verify",
+    "prune",
 ]
 
 _EXTRAS = {

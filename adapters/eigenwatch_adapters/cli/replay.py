@@ -40,17 +40,21 @@ def replay(
     from eigenwatch_adapters.cli.outcome import print_outcome, progress_bar
     from eigenwatch_adapters.runner import Runner
     from eigenwatch_adapters.settings import load_settings
+    from eigenwatch_adapters.sources.feed import read_feed
+    from eigenwatch_adapters.store.connection import Location
 
     settings = load_settings(config)
     options = read_options(read_flags, settings.input)
+    # Reading first means that a bad first file leaves no empty database behind.
+    path = Location(db).path
+    delivery = read_feed(files, options) if files and path and not path.exists() else None
     with (
         progress_bar() as progress,
         Runner(db, settings, create=bool(files), rebuild=rebuild, progress=progress) as runner,
     ):
         if files:
-            from eigenwatch_adapters.sources.feed import read_feed
-
-            delivery = read_feed(files, options, runner.database)
+            if delivery is None or runner.database.feed_memo():
+                delivery = read_feed(files, options, runner.database)
             panel = delivery.panel.rows(slice(bisect_right(delivery.panel.days, until or date.max)))
             for remark in delivery.notes:
                 note(remark)

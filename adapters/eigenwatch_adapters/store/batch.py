@@ -65,7 +65,7 @@ class Recorder:
         return key
 
     def entry(self, table: sa.Table, entry: Entry) -> None:
-        data = {"values": entry.values}
+        data: dict[str, object] = {"values": entry.values}
         if entry.spanning is not None and entry.spanning.any():
             data["spanning"] = entry.spanning
         universe = self._universe(table.name, entry.assets)

@@ -1,7 +1,7 @@
 """Reaching SQLite or PostgreSQL, and the lock that admits one writer."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +19,7 @@ _LOCK_SECONDS = 1  # a killed writer's server session takes a moment to end
 _SQLITE_PRAGMAS = (
     "page_size = 32768",  # applies to a new file only
     "synchronous = FULL",
+    "secure_delete = OFF",  # some builds would write zeros over each dropped checkpoint
     "cache_size = -32768",
     "journal_size_limit = 67108864",
 )
@@ -131,7 +132,7 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
         yield connection
 
 
-def insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+def insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     if rows:
         connection.execute(table.insert(), rows)
 
@@ -139,8 +140,24 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     """Inserts the rows whose keys are not there yet."""
     if rows:
-        dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
-        connection.execute(dialect.insert(table).on_conflict_do_nothing(), rows)
+        connection.execute(_dialect_insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """Inserts the rows or overwrites those with their keys, unless their `data` is the same."""
+    if rows:
+        statement = _dialect_insert(connection, table)
+        new = statement.excluded
+        update = statement.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={column.name: new[column.name] for column in table.c if not column.primary_key},
+            where=table.c.data != new.data if "data" in table.c else None,
+        )
+        connection.execute(update, rows)
+
+
+def _dialect_insert(connection: sa.Connection, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
 @contextmanager

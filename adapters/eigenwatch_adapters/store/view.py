@@ -37,7 +37,7 @@ class View:
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         return fetch(self.engine, query)
 
-    def row(self, query: sa.Select[Any]) -> Any:
+    def row(self, query: sa.Select[*tuple[Any, ...]]) -> Any:
         """The first row, or None."""
         return next(iter(self.rows(query.limit(1))), None)
 
@@ -122,5 +122,6 @@ class View:
             setting = ".".join(map(str, error.errors()[0]["loc"]))
             raise InputError(
                 f"This version of eigenwatch cannot use the database's setting {setting}. "
-                "Recompute from the journal with `eigenwatch replay --rebuild --config FILE`."
+                "Recompute from the journal with `eigenwatch replay --rebuild --config FILE`, "
+                "where the file names the models."
             ) from None

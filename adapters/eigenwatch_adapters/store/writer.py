@@ -11,12 +11,26 @@ import sqlalchemy as sa
 from eigenwatch_adapters.errors import UnavailableError
 from eigenwatch_adapters.store import schema, tables
 from eigenwatch_adapters.store.batch import Batch
-from eigenwatch_adapters.store.connection import Location, begin, insert, insert_new, sole_writer
+from eigenwatch_adapters.store.connection import (
+    Location,
+    begin,
+    insert,
+    insert_new,
+    sole_writer,
+    upsert,
+)
 from eigenwatch_adapters.store.records import Revision
 
 _RECOMPUTED = (tables.days, tables.snapshots, tables.measures, tables.alerts, tables.alert_ends)
-_STORED_ONCE = (tables.configs, tables.universes, tables.cleanings, tables.matrices, tables.outbox)
-_OVERWRITTEN = {tables.closes: "day", tables.memos: "name"}
+_WRITE_WITH = {
+    tables.configs: insert_new,
+    tables.universes: insert_new,
+    tables.outbox: insert_new,
+    tables.closes: upsert,
+    tables.memos: upsert,
+    tables.cleanings: upsert,  # differs under the same id only if damaged, and so gets repaired
+    tables.matrices: upsert,
+}
 _TICK = timedelta(microseconds=1)
 
 
@@ -124,14 +138,9 @@ class Writer:
             )
         outdated = tables.checkpoints.c.day >= first
         self._connection.execute(tables.checkpoints.delete().where(outdated))
-        self._for_each(retire(tables.journal), tables.journal.c.day, journal_days)
-
-    def _for_each(
-        self, change: sa.Update | sa.Delete, key: sa.Column[Any], keys: list[Any]
-    ) -> None:
-        if keys:
-            statement = change.where(key == sa.bindparam("key"))
-            self._connection.execute(statement, [{"key": value} for value in keys])
+        one_entry = retire(tables.journal).where(tables.journal.c.day == sa.bindparam("changed"))
+        if journal_days:
+            self._connection.execute(one_entry, [{"changed": day} for day in journal_days])
 
     def _write(self, batch: Batch, revision: int) -> None:
         for checkpoint in batch.checkpoints:
@@ -139,9 +148,7 @@ class Writer:
         for table, rows in batch.rows.items():
             if "revision" in table.c:
                 rows = [row | {"revision": revision} for row in rows]
-            if key := _OVERWRITTEN.get(table):
-                self._for_each(table.delete(), table.c[key], [row[key] for row in rows])
-            (insert_new if table in _STORED_ONCE else insert)(self._connection, table, rows)
+            _WRITE_WITH.get(table, insert)(self._connection, table, rows)
 
     def _commit(
         self, batch: Batch, reason: str, config: str, first: date | None, last: date | None
