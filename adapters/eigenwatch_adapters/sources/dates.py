@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigenwatch.errors import InputError
-from eigenwatch_adapters.sources.options import DateOrder, ReadOptions
+from eigenwatch_adapters.sources.options import DateOrder, DoubtError, ReadOptions
 
 Days = NDArray[np.datetime64]
 
@@ -52,6 +52,11 @@ def is_date(cell: str, *, counts_too: bool = False) -> bool:
     """Whether it has the shape of a date. `counts_too` admits serial numbers and Unix time."""
     shapes = [*_SPELLINGS, _PERIOD, *([_SERIAL, _EPOCH] if counts_too else [])]
     return len(cell) < 60 and any(shape.fullmatch(cell) for shape in shapes)
+
+
+def is_period(cell: str) -> bool:
+    """Whether it names a month or a quarter, as 202401, Jan-24 and 2024Q1 do."""
+    return _PERIOD.fullmatch(cell) is not None
 
 
 def read_dates(
@@ -101,18 +106,13 @@ def _spelled_dates(
     matches = [next(filter(None, (s.fullmatch(cell) for s in _SPELLINGS)), None) for cell in cells]
     in_doubt = [match for match in matches if match and "first" in match.re.groupindex]
     order = (options.date_order or _shown_order(in_doubt) or usual) if in_doubt else None
-    for match in in_doubt:
-        if order is None and int(match["first"]) != int(match["second"]):
-            raise refuse(
-                match[0],
-                "may have the day or the month first. "
-                "Say which with --date-order dmy or --date-order mdy.",
-            )
+    for both in in_doubt:
+        if order is None and int(both["first"]) != int(both["second"]):
+            problem = "may have the day or the month first. Say which with --date-order dmy or mdy."
+            raise DoubtError(*refuse(both[0], problem).args)
     zone = ZoneInfo(options.time_zone) if options.time_zone else None
     days = []
     for cell, match in zip(cells, matches, strict=True):
-        if match is None and _PERIOD.fullmatch(cell):
-            raise refuse(cell, "is a month or a quarter: the data are not daily. Give daily data.")
         try:
             days.append(_spelled(match, order, zone) if match else _counted(cell, zone))
         except (ValueError, OverflowError):

@@ -9,32 +9,37 @@ import polars as pl
 
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources.csv_output import ESCAPED, from_text
-from eigenwatch_adapters.sources.dates import is_date
+from eigenwatch_adapters.sources.dates import is_date, is_period
 from eigenwatch_adapters.sources.tables import FrameTable, Table
 
+
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
 # Each list runs from the first choice to the last, spelled as `word` gives them.
-DATE_WORDS = (
+DATE_WORDS = _words(
     "date dates tradedate tradingdate tradingday pricedate datadate dlycaldt caldt day asof "
     "asofdate datum fecha datetime timestamp time"
-).split()
-ASSET_WORDS = (
+)
+ASSET_WORDS = _words(
     "asset permno ticker symbol tic ric assetid secid securityid security instrument isin cusip "
     "sedol figi gvkey stock code id name variable"
-).split()
-LOG_WORDS = "logreturn logreturns logret".split()
+)
+LOG_WORDS = _words("logreturn logreturns logret")
 RETURN_WORDS = [
-    *"ret dlyret totalreturn return returns dailyreturn simplereturn returnpct retpct".split(),
+    *_words("ret dlyret totalreturn return returns dailyreturn simplereturn returnpct retpct"),
     *LOG_WORDS,
 ]
-PRICE_WORDS = (
+PRICE_WORDS = _words(
     "adjclose adjustedclose closeadj adjusted adjprice close closelast closeprice closingprice "
     "pxlast lastprice price prices last prc dlyprc nav settle"
-).split()
+)
 VALUE_WORDS = [*RETURN_WORDS, *PRICE_WORDS, "value"]
-OTHER_FIELD_WORDS = (
+OTHER_FIELD_WORDS = _words(
     "open high low volume vol adjopen adjhigh adjlow adjvolume pxopen pxhigh pxlow pxvolume "
     "openint dividends stocksplits capitalgains change vwap bid ask"
-).split()
+)
 FIELD_WORDS = frozenset([*VALUE_WORDS, *OTHER_FIELD_WORDS])
 
 _JOINED = re.compile(r"\('(.*)', '(.*)'\)|(.+)[._ :|](adj.close)|(.+)[._ :|](.+)", re.IGNORECASE)
@@ -79,8 +84,15 @@ def asset_names(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars().fill_null("").str.replace(ESCAPED, "${1}")
 
 
-def find_header(table: Table, date_name: str | None) -> Header:
+def find_header(table: Table, date_name: str | None, usual_date_name: str | None) -> Header:
+    if not date_name and any(usual_date_name in row for row in table.top):
+        date_name = usual_date_name
     start, date_column = _first_date(table, date_name)
+    for cell in filter(is_period, table.top[start][date_column : date_column + 1]):
+        raise InputError(
+            f"{table.source}: '{cell}' has no day, so the data are monthly or quarterly, not "
+            "daily. Give daily data."
+        )
     above = [row for row in table.top[:start] if any(row)][-3:]
     width = max(len(row) for row in above)
     padded = [[from_text(cell) for cell in row] + [""] * (width - len(row)) for row in above]
@@ -147,9 +159,10 @@ def _first_date(table: Table, date_name: str | None) -> tuple[int, int]:
                 raise InputError(f"{table.source}: the first row is data. Add a header above it.")
             if row and len(top[row]) > 1 and any(map(any, top[:row])):
                 return (row - 1 if row > 1 and _has_decimals(top[row - 1]) else row), column
+    widest = max(top, key=len)
     raise InputError(
         f"{table.source}: found no column of dates{f' called {date_name}' if date_name else ''} "
-        f"among {listed(max(top, key=len))}. Dates must run down a column, with values beside "
+        f"among {listed(widest)}. Dates must run down a column, with values beside "
         "them; name that column with --date-column."
     )
 

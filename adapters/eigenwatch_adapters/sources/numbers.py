@@ -8,7 +8,7 @@ import polars as pl
 
 from eigenwatch.arrays import Array
 from eigenwatch.errors import InputError
-from eigenwatch_adapters.sources.options import Decimal
+from eigenwatch_adapters.sources.options import Decimal, DoubtError
 from eigenwatch_adapters.sources.tables import Body
 
 MISSING = r"(?i)^(#?n[/.]?a\.?|#n/a .*|#nv|<na>|-?nan|nat|null|none|nil|nd|\\n|[-–—.]*)$"
@@ -67,7 +67,7 @@ def _from_text(
     shown, doubtful = _decimal_mark(cells, body.separator)
     decimal = stated or shown or usual
     if decimal is None and doubtful is not None:
-        raise InputError(
+        raise DoubtError(
             f"{where(cells.index_of(doubtful) or 0)}: the mark in '{doubtful}' may stand before "
             "decimals or thousands. Give the decimal mark with --decimal point or --decimal comma."
         )

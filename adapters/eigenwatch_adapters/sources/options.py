@@ -6,11 +6,16 @@ from zoneinfo import available_timezones
 
 from pydantic import field_validator
 
+from eigenwatch.errors import InputError
 from eigenwatch.settings import Section
 
 Kind = Literal["prices", "returns", "log-returns", "percent"]
 DateOrder = Literal["dmy", "mdy"]
 Decimal = Literal["point", "comma"]
+
+
+class DoubtError(InputError):
+    """A spelling that reads two ways. An option or another file of the feed can settle it."""
 
 
 class Alias(Section):

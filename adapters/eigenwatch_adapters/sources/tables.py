@@ -25,7 +25,8 @@ from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import limits
 
 TOP_ROWS = 50  # the header must be among these
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le"]
+DATA_FILE = re.compile(r"\.(csv|tsv|txt|parquet|pq|arrow|feather|ipc|xlsx)(\.gz)?$", re.IGNORECASE)
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le"]  # in order of preference
 _QUOTED = '"[^"]*"'
 
 
@@ -69,13 +70,15 @@ def place(source: str, row_number: int, column: str | int) -> str:
     return f"{source}, row {row_number}, column {column}"
 
 
-def open_table(path: Path, sheet: str | None = None) -> Table:
+def open_table(path: Path, sheet: str | None = None, usual_sheet: str | None = None) -> Table:
     with _readable(str(path)):
         limits.check_limit(str(path), path.stat().st_size, limits.MAX_BYTES, "bytes")
-        return parse_table(str(path), path.read_bytes(), sheet)
+        return parse_table(str(path), path.read_bytes(), sheet, usual_sheet)
 
 
-def parse_table(source: str, data: bytes, sheet: str | None = None) -> Table:
+def parse_table(
+    source: str, data: bytes, sheet: str | None = None, usual_sheet: str | None = None
+) -> Table:
     """The format is told by the first bytes, whatever the file is called."""
     with _readable(source):
         if data.startswith(b"\x1f\x8b"):
@@ -89,7 +92,7 @@ def parse_table(source: str, data: bytes, sheet: str | None = None) -> Table:
         if data.startswith(b"\xff\xff\xff\xff"):
             return FrameTable(source, pl.read_ipc_stream(data))
         if data.startswith(b"PK\x03\x04"):
-            return SheetTable(source, data, sheet)
+            return SheetTable(source, data, sheet, usual_sheet)
         return TextTable(source, data)
 
 
@@ -105,6 +108,7 @@ def _readable(source: str) -> Iterator[None]:
         zipfile.BadZipFile,
         fastexcel.FastExcelError,
         pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
     ) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot read {source}: {reason}.") from None
@@ -142,10 +146,11 @@ class FrameTable:
 
 
 class SheetTable:
-    def __init__(self, source: str, data: bytes, sheet: str | None) -> None:
+    def __init__(self, source: str, data: bytes, sheet: str | None, usual: str | None) -> None:
         self.source = source
         self._check_size(data)
         self._book = fastexcel.read_excel(data)
+        sheet = sheet or (usual if usual in self._book.sheet_names else None)
         tops = {
             name: self._book.load_sheet(
                 name, header_row=None, skip_rows=0, n_rows=TOP_ROWS, dtypes="string"
@@ -185,8 +190,10 @@ class TextTable:
     def __init__(self, source: str, data: bytes) -> None:
         self.source = source
         if not data.isascii() or b"\0" in data[:100]:
-            text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, enable_fallback=False)
-            data = str(text.best() or "\0").encode()
+            readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+            # Not `best()`: it takes UTF-8 with few accents for cp1252, which would rename assets.
+            texts = (str(r) for name in _ENCODINGS for r in readings if r.encoding == name)
+            data = next((text for text in texts if "\0" not in text), "\0").encode()
         if b"\0" in data:
             raise InputError(
                 f"{source} is not CSV, Parquet, Arrow or xlsx. Save it as one of them."
@@ -234,7 +241,7 @@ class TextTable:
                 f"{self.source}, row {start + row + 1}: a quotation mark is not closed on this "
                 "line. Is the file cut short, or does a cell hold a line break?"
             )
-        for row in np.flatnonzero(fields - padding > width):
+        for row in np.flatnonzero(fields - padding > width)[:1].tolist():
             raise InputError(
                 f"{place(self.source, start + row + 1, width + 1)}: the row has {fields[row]} "
                 f"fields and the header {width}. Put a value with '{self.separator}' in quotes."
