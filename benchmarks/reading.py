@@ -24,7 +24,7 @@ def _returns(days: int, assets: int) -> pl.DataFrame:
 
 
 def _prices(returns: pl.DataFrame) -> pl.DataFrame:
-    return returns.with_columns((100 * (1 + pl.exclude("date")).cum_prod()).round(2))
+    return returns.with_columns(((pl.exclude("date") + 1).cum_prod() * 100).round(2))
 
 
 def _timed(

@@ -36,6 +36,8 @@ START = "date,A,B\n2024-01-02,0.01,-0.02\n"
         (START + "2024-01-0", "row 3, column A.*truncated"),
         (START + '2024-01-03,0.01,"0.0', "row 3.*quotation mark"),
         (START + "2024-01-03,0,01,0,02\n", "row 3, column 4"),
+        (START + "2024-01-03,0.01\n2024-01-04,0.01,0.02,0.03\n", "row 4, column 4"),
+        ("date,A,B\n2024-01-03,0.01,0.02,0.03\n2024-01-04,0.01\n", "row 2, column 4"),
         (START + "2099-01-05,0.01,0.01\n", "row 3, column date.*future"),
         (START + "2024-02-30,0.01,0.01\n", "row 3, column date.*not a date"),
         (START + ",0.01,0.01\n", "row 3, column date"),

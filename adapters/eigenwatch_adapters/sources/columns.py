@@ -9,11 +9,11 @@ import polars as pl
 from eigenwatch.arrays import Array
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import headers
+from eigenwatch_adapters.sources.cells import Body
 from eigenwatch_adapters.sources.dates import Days
 from eigenwatch_adapters.sources.headers import Header, find_stated, find_word, listed, word
 from eigenwatch_adapters.sources.numbers import MISSING, has_numbers
 from eigenwatch_adapters.sources.options import ReadOptions
-from eigenwatch_adapters.sources.tables import Body
 
 _COUNTERS = ("", "index", "indexlevel0", "unnamed0")
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "source", "currency")

@@ -14,15 +14,16 @@ from eigenwatch.arrays import Array, Mask
 from eigenwatch.errors import InputError
 from eigenwatch.settings import Section
 from eigenwatch_adapters.sources import units
+from eigenwatch_adapters.sources.cells import Table
 from eigenwatch_adapters.sources.dates import check_daily
 from eigenwatch_adapters.sources.headers import RETURN_WORDS, listed, word
 from eigenwatch_adapters.sources.inputs import read_inputs
 from eigenwatch_adapters.sources.layouts import Quotes
 from eigenwatch_adapters.sources.merging import Grid, apply_aliases, match_case, merge
+from eigenwatch_adapters.sources.numbers import first_cell
 from eigenwatch_adapters.sources.options import Kind, ReadOptions
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.sources.prices import LONGEST_GAP_DAYS, price_moves
-from eigenwatch_adapters.sources.tables import Table
 
 _ENOUGH_MOVES = 100  # to revise what is remembered of a feed's size and precision
 
@@ -84,7 +85,7 @@ def read_feed(
     grid = match_case(merge(source, tables), [*memo.assets, *aliases])
     grid = apply_aliases(grid, list(aliases.values()))
     check_daily(source, grid.days, scattered_is_fine=bool(memo.assets))
-    if not memo.assets and np.isnan(np.fmax.reduce(grid.values, axis=None)):
+    if not memo.assets and np.isnan(grid.values).all():
         raise InputError(f"{source} has dates but no values.")
     if kind == "prices":
         panel, memo = _from_closes(grid, history if memo.assets else None, memo, notes)
@@ -118,9 +119,9 @@ def _decide_kind(
 
 
 def _clean_closes(table: Quotes) -> str | None:
-    for row, column in np.argwhere(table.values < 0)[:1]:
+    if cell := first_cell(table.values < 0):
         raise InputError(
-            f"{table.where(row, column)}: {table.values[row, column]} cannot be a price. "
+            f"{table.where(*cell)}: {table.values[cell]} cannot be a price. "
             "Correct it or leave the cell empty."
         )
     zeros = table.values == 0
@@ -151,11 +152,10 @@ def _convert_returns(
     for table, sample in zip(tables, samples, strict=True):
         if not trusted and not table.percent:
             units.check_size(table.source, sample, kind, reason, usual)
-        if np.fmin.reduce(table.values, axis=None) < -1:
-            row, column = np.argwhere(table.values < -1)[0]
+        if cell := first_cell(table.values < -1):
             raise InputError(
-                f"{table.where(row, column)}: read as {kind}, this is a loss of "
-                f"{-table.values[row, column]:.0%}, more than everything. Correct it, or give "
+                f"{table.where(*cell)}: read as {kind}, this is a loss of "
+                f"{-table.values[cell]:.0%}, more than everything. Correct it, or give "
                 "the right --kind."
             )
     if len(moves) >= (_ENOUGH_MOVES if memo.usual_move else 3):
@@ -182,10 +182,10 @@ def _from_closes(
         coarser |= {a: float(s * coarser.get(a, 1)) for a, s in rescaled.items() if s > 1}
     if coarser:
         moves.tolerance[:] *= [coarser.get(asset, 1) for asset in grid.assets]
-    known = ~np.isnan(closes if stored is None else np.fmax(closes, stored))
-    if history and (starting := np.flatnonzero(np.count_nonzero(known, axis=0) == 1)).size:
-        names = listed(grid.assets[column] for column in starting)
-        notes.append(f"no earlier close is stored for {names}, so returns start with the next")
+    if history:
+        known = ~np.isnan(closes if stored is None else np.fmax(closes, stored))
+        if names := listed(grid.assets[i] for i in np.flatnonzero(known.sum(axis=0) == 1)):
+            notes.append(f"no earlier close is stored for {names}, so returns start with the next")
     # A corrected close also changes the return of the stored day after it.
     keep = np.isin(days, grid.days) | ~np.isnan(moves.returns).all(axis=1)
     rows = slice(None) if keep.all() else keep

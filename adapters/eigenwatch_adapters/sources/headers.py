@@ -8,9 +8,10 @@ from functools import lru_cache
 import polars as pl
 
 from eigenwatch.errors import InputError
+from eigenwatch_adapters.sources.cells import Table
 from eigenwatch_adapters.sources.csv_output import ESCAPED, from_text
 from eigenwatch_adapters.sources.dates import is_date, is_period
-from eigenwatch_adapters.sources.tables import FrameTable, Table
+from eigenwatch_adapters.sources.tables import FrameTable
 
 
 def _words(text: str) -> list[str]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import limits
+from eigenwatch_adapters.sources.cells import Table
 from eigenwatch_adapters.sources.layouts import Quotes, read_quotes
 from eigenwatch_adapters.sources.options import DoubtError, ReadOptions
-from eigenwatch_adapters.sources.tables import DATA_FILE, Table, open_table
+from eigenwatch_adapters.sources.tables import DATA_FILE, open_table
 
 _REMEMBERED = {"date_column", "asset_column", "value_column", "wide", "sheet", "time_zone"}
 

@@ -10,6 +10,7 @@ import polars as pl
 from eigenwatch.arrays import Array, Index
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import limits
+from eigenwatch_adapters.sources.cells import Body, Table, place
 from eigenwatch_adapters.sources.columns import Columns, choose_columns, refuse_bars
 from eigenwatch_adapters.sources.dates import Days, read_dates
 from eigenwatch_adapters.sources.headers import (
@@ -22,7 +23,7 @@ from eigenwatch_adapters.sources.headers import (
 from eigenwatch_adapters.sources.numbers import MISSING, read_numbers
 from eigenwatch_adapters.sources.options import ReadOptions
 from eigenwatch_adapters.sources.rows import data_rows
-from eigenwatch_adapters.sources.tables import DATA_FILE, Table, place
+from eigenwatch_adapters.sources.tables import DATA_FILE
 
 _MISSING_CODES = (-99.99, -999.0, -999.99, -9999.0, -99999.0)
 # CRSP says why a return is missing with a letter or one of these numbers.
@@ -51,7 +52,7 @@ def read_quotes(table: Table, options: ReadOptions, usual: ReadOptions) -> Quote
     """`usual` is how earlier tables of the feed were read. It settles what this one leaves open."""
     header = find_header(table, options.date_column, usual.date_column)
     if header.fields is None:
-        limits.check_limit(table.source, len(header.labels) - 1, limits.MAX_ASSETS, "assets")
+        limits.check_panel(table.source, 0, len(header.labels) - 1)
     only_numbers = len(header.labels) > 50 and not options.asset_column
     only_numbers = only_numbers and find_word(header.labels, ASSET_WORDS) is None
     body = table.body(header.start, header.labels, header.date_column if only_numbers else None)
@@ -81,12 +82,7 @@ def read_quotes(table: Table, options: ReadOptions, usual: ReadOptions) -> Quote
         positions = {asset: position for position, asset in enumerate(assets)}
         asset_of_cell = np.array([[positions[name] for name in names]])
     else:
-        cells = asset_names(body.columns[columns.asset])
-        for row in (cells == "").arg_true().head(1):
-            raise InputError(f"{body.where(row, columns.asset)}: the asset's name is missing.")
-        assets = tuple(cells.unique(maintain_order=True))
-        limits.check_panel(table.source, len(days), len(assets))
-        asset_of_cell = cells.cast(pl.Enum(assets)).to_physical().to_numpy()[:, None]
+        assets, asset_of_cell = _named_in_rows(body, columns.asset)
     limits.check_panel(table.source, len(days), len(assets))
 
     cell_places = _Places(
@@ -154,6 +150,19 @@ def _arrange(values: Array, places: _Places, days: Days, assets: Sequence[str]) 
             "Remove the duplicate: daily data have one value for each day and asset."
         )
     return grid.reshape(len(days), len(assets))
+
+
+def _named_in_rows(body: Body, column: int) -> tuple[tuple[str, ...], Index]:
+    """The assets of a long table, and which of them each row is about."""
+    cells = body.columns[column]
+    written = cells.unique(maintain_order=True)
+    names = asset_names(written)
+    if (blank := names.index_of("")) is not None:
+        row = cells.index_of(written[blank]) or 0
+        raise InputError(f"{body.where(row, column)}: the asset's name is missing.")
+    assets = names.unique(maintain_order=True)
+    positions = names.cast(pl.Enum(assets)).to_physical()
+    return tuple(assets), cells.replace_strict(written, positions).to_numpy()[:, None]
 
 
 def _blank_codes(values: Array, codes: tuple[float, ...]) -> None:

@@ -1,9 +1,9 @@
 """How much the reader takes. Each limit is checked before the memory is spent."""
 
+from eigenwatch.checks import MAX_ASSETS
 from eigenwatch.errors import InputError
 
 MAX_BYTES = 2 * 1024**3  # of one file, unpacked
-MAX_ASSETS = 10_000
 MAX_COLUMNS = 7 * MAX_ASSETS  # room for several fields per asset
 MAX_CELLS = 200_000_000  # in one file, and days × assets over all files
 

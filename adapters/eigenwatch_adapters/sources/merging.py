@@ -10,6 +10,7 @@ from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import limits
 from eigenwatch_adapters.sources.dates import Days
 from eigenwatch_adapters.sources.layouts import Quotes
+from eigenwatch_adapters.sources.numbers import first_cell
 from eigenwatch_adapters.sources.options import Alias
 
 
@@ -31,7 +32,8 @@ def merge(source: str, tables: Sequence[Quotes]) -> Grid:
     for table in tables:
         positions = np.array([columns[asset] for asset in table.assets])
         block = np.ix_(np.searchsorted(days, table.days), positions)
-        for row, column in np.argwhere(np.abs(values[block] - table.values) > 0)[:1]:
+        if cell := first_cell(np.abs(values[block] - table.values) > 0):
+            row, column = cell
             day, asset = table.days[row], table.assets[column]
             other = next(t.source for t in tables if asset in t.assets and day in t.days)
             raise InputError(

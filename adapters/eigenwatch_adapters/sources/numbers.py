@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eigenwatch.arrays import Array
+from eigenwatch.arrays import Array, Mask
 from eigenwatch.errors import InputError
+from eigenwatch_adapters.sources.cells import Body
 from eigenwatch_adapters.sources.options import Decimal, DoubtError
-from eigenwatch_adapters.sources.tables import Body
 
 MISSING = r"(?i)^(#?n[/.]?a\.?|#n/a .*|#nv|<na>|-?nan|nat|null|none|nil|nd|\\n|[-–—.]*)$"
 _CURRENCY = r"(?:US|HK|NZ|[ACRS])?\p{Sc}|\b(?:USD|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|SEK|NOK|DKK|kr)\b"
 _MARKS: dict[Decimal, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _BLOCK_CELLS = 2_000_000
-_SAMPLE_CELLS = 5_000
+_BLOCK_COLUMNS = 128
+_SAMPLE_CELLS = 1_000
 
 
 @dataclass(frozen=True)
@@ -37,21 +38,33 @@ def read_numbers(
     """Refuses the first cell that is neither a number nor a mark for a missing one."""
     cells = [body.columns[column] for column in columns]
     if all(column.dtype.is_numeric() or column.dtype == pl.Null for column in cells):
-        frame = pl.DataFrame({str(index): column for index, column in enumerate(cells)})
-        if not all(dtype.is_float() for dtype in frame.dtypes):
-            frame = frame.cast(pl.Float64)
-        numbers = Numbers(frame.to_numpy(order="c", writable=True).astype(np.float64, copy=False))
+        numbers = Numbers(np.empty((len(body.row_numbers), len(cells))))
+        for first in range(0, len(cells), _BLOCK_COLUMNS):  # A block turns to C order in the cache.
+            block = cells[first : first + _BLOCK_COLUMNS]
+            frame = pl.DataFrame(
+                {str(i): column.cast(pl.Float64) for i, column in enumerate(block)}
+            )
+            numbers.values[:, first : first + _BLOCK_COLUMNS] = frame.to_numpy()
     else:
         numbers = _from_text(body, columns, stated, usual, missing)
-    for row, column in np.argwhere(np.isinf(numbers.values))[:1]:
+    if cell := first_cell(np.isinf(numbers.values)):
+        row, column = cell
         raise InputError(f"{body.where(row, columns[column])}: the number is infinite.")
     return numbers
+
+
+def first_cell(mask: Mask) -> tuple[int, int] | None:
+    """The row and column of the first true cell."""
+    return divmod(int(mask.argmax()), mask.shape[1]) if mask.any() else None
 
 
 def has_numbers(cells: pl.Series) -> bool:
     if cells.dtype.is_numeric():
         return True
-    bare = _bare(cells.drop_nulls().head(_SAMPLE_CELLS).cast(pl.String))
+    text = cells.drop_nulls().cast(pl.String)
+    if text.tail(5).cast(pl.Float64, strict=False).is_finite().any():
+        return True
+    bare = _bare(text.unique())
     return any(bare.str.contains(_pattern(decimal)).any() for decimal in _MARKS)
 
 
@@ -106,7 +119,7 @@ def _from_text(
 def _plain(cells: pl.Series, decimal: Decimal) -> pl.Series:
     """The quick way, for cells without signs or thousands marks."""
     if decimal == "comma":
-        cells = cells.str.replace_many([",", "."], [".", "?"])
+        cells = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
     return cells.cast(pl.Float64, strict=False)
 
 

@@ -1,8 +1,10 @@
 """Turns closes into returns, continuing from stored closes where there are any."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenwatch.arrays import Array, Index, Mask
 from eigenwatch_adapters.sources.dates import Days
@@ -11,7 +13,8 @@ from eigenwatch_adapters.sources.units import ticks
 LONGEST_GAP_DAYS = 366  # After that, the ticker may well belong to another company.
 _LONGEST_HOLIDAY = 2  # weekdays on which the whole market may shut without making a gap
 _FLOAT32_NOISE = 2e-6  # Vendors adjust prices in single precision.
-_BLOCK_ASSETS = 64
+
+Cell = TypeVar("Cell", np.float64, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -24,56 +27,71 @@ class Moves:
 
 def price_moves(days: Days, closes: Array, stored: Array | None = None) -> Moves:
     """Each close over the asset's previous one. `stored` has the same days and assets."""
-    known = ~np.isnan(closes) if stored is None else ~(np.isnan(closes) & np.isnan(stored))
-    sessions = _count_sessions(days, known)
-    numbers = days.astype(np.intp)
-    moves = Moves(
-        np.empty(closes.shape),
-        np.empty(closes.shape, bool),
-        np.empty(closes.shape),
-        np.ones(closes.shape[1]),
-    )
-    rows = np.arange(len(days))[:, None]
-    for first in range(0, closes.shape[1], _BLOCK_ASSETS):  # Blocks keep the scratch arrays small.
-        block = np.s_[:, first : first + _BLOCK_ASSETS]
-        previous = np.zeros(known[block].shape, np.intp)
-        np.maximum.accumulate((known[block] * rows)[:-1], axis=0, out=previous[1:])
-        prices = new = np.ascontiguousarray(closes[block])
-        tick = ticks(new if stored is None else np.where(np.isnan(new), stored[block], new))
-        if stored is not None:
-            scale = moves.rescaled[block[1]] = _rescaling(new, stored[block])
-            prices = np.where(np.isnan(new), stored[block] * scale, new)
-        before = np.take_along_axis(prices, previous, axis=0)
-        returns = prices / before - 1
-        returns[0] = np.nan
-        returns[numbers[:, None] - numbers[previous] > LONGEST_GAP_DAYS] = np.nan
-        if stored is not None:
-            returns[~_is_news(new, stored[block], previous, scale)] = np.nan
-        moves.returns[block] = returns
-        missed = np.roll(sessions.ended, 1)[:, None] + sessions.unlisted[:, None]
-        moves.spanning[block] = (missed > sessions.ended[previous]) & ~np.isnan(returns)
-        # Half a tick on each of two closes, in this delivery and in the one before.
-        error = tick * (1 / prices + 1 / before) + _FLOAT32_NOISE
-        moves.tolerance[block] = np.where(np.isnan(returns), 0, error * (1 + returns))
-    return moves
+    prices, scale = closes, np.ones(closes.shape[1])
+    if stored is not None:
+        prices = np.where(np.isnan(closes), stored, closes)
+    tick = ticks(prices)
+    if stored is not None:
+        scale = _rescaling(closes, stored)
+        np.multiply(prices, scale, out=prices, where=np.isnan(closes))
+    known = ~np.isnan(prices)
+    gaps = _Gaps.find(days, known)
+
+    before = gaps.previous(prices, np.nan)
+    returns = prices / before
+    returns[1:][np.diff(days).astype(int) > LONGEST_GAP_DAYS] = np.nan
+    if stored is not None:
+        returns[~_is_news(closes, stored, gaps, scale)] = np.nan
+    # Half a tick on each of two closes, in this delivery and in the one before.
+    tolerance = np.divide(tick, before, out=before)
+    for row, ratios in enumerate(returns):  # Row by row, the scratch arrays stay in the cache.
+        tolerance[row] *= 1 + ratios
+    tolerance += _FLOAT32_NOISE
+    returns -= 1
+    return Moves(returns, _spanning(days, known, gaps) & ~np.isnan(returns), tolerance, scale)
 
 
 @dataclass(frozen=True)
-class _Sessions:
-    ended: Index  # trading days up to and including each row
-    unlisted: Mask  # the row follows trading days that the table lacks
+class _Gaps:
+    """The closes whose predecessor is further back than the row above."""
+
+    rows: Index
+    columns: Index
+    previous_rows: Index
+
+    @classmethod
+    def find(cls, days: Days, known: Mask) -> "_Gaps":
+        rows, columns = np.divmod(np.flatnonzero(known[1:] != known[:-1]), known.shape[1])
+        order = np.argsort(columns, kind="stable")
+        rows, columns = rows[order], columns[order]
+        stops = np.flatnonzero(known[rows, columns][:-1] & (columns[:-1] == columns[1:]))
+        stops = stops[
+            (days[rows[stops + 1] + 1] - days[rows[stops]]).astype(int) <= LONGEST_GAP_DAYS
+        ]
+        return cls(rows[stops + 1] + 1, columns[stops], rows[stops])
+
+    def previous(self, cells: NDArray[Cell], absent: float) -> NDArray[Cell]:
+        """For each close, what `cells` holds at the asset's previous close."""
+        shifted = np.empty_like(cells)
+        shifted[0], shifted[1:] = absent, cells[:-1]
+        shifted[self.rows, self.columns] = cells[self.previous_rows, self.columns]
+        return shifted
 
 
-def _count_sessions(days: Days, known: Mask) -> _Sessions:
-    """A weekend row, or one that few assets have a close in, is no day to have missed."""
+def _spanning(days: Days, known: Mask, gaps: _Gaps) -> Mask:
+    """The closes that follow a missed trading day.
+
+    A weekend row, or one in which few assets have a close, is no day to have missed.
+    """
     counts = np.count_nonzero(known, axis=1)
     lately = np.lib.stride_tricks.sliding_window_view(np.pad(counts, (5, 0)), 6).max(axis=1)
     is_open = (counts > 0.2 * lately) & np.is_busday(days)
-    open_rows = np.flatnonzero(is_open)
-    unlisted = np.zeros(len(days), bool)
-    between = np.busday_count(days[open_rows[:-1]], days[open_rows[1:]]) - 1
-    unlisted[open_rows[1:]] = between > _LONGEST_HOLIDAY
-    return _Sessions(np.cumsum(is_open) + np.cumsum(unlisted), unlisted)
+    sessions, open_rows = np.cumsum(is_open), np.flatnonzero(is_open)
+    spanning = np.zeros(known.shape, bool)
+    spanning[gaps.rows, gaps.columns] = sessions[gaps.rows - 1] > sessions[gaps.previous_rows]
+    unlisted = np.busday_count(days[open_rows[:-1]], days[open_rows[1:]]) - 1
+    spanning[open_rows[1:][unlisted > _LONGEST_HOLIDAY]] = True
+    return spanning
 
 
 def _rescaling(new: Array, stored: Array) -> Array:
@@ -98,10 +116,10 @@ def _rescaling(new: Array, stored: Array) -> Array:
     return scale
 
 
-def _is_news(new: Array, stored: Array, previous: Index, scale: Array) -> Mask:
+def _is_news(new: Array, stored: Array, gaps: _Gaps, scale: Array) -> Mask:
     """Which returns the delivery speaks of. The others stay as they are stored."""
     given = ~np.isnan(new)
     changed = given & (np.isnan(stored) | ((new != stored) & (scale == 1)))
-    both_given = given & np.take_along_axis(given, previous, axis=0)
-    news: Mask = both_given | changed | np.take_along_axis(changed, previous, axis=0)
+    both_given = given & gaps.previous(given, False)
+    news: Mask = both_given | changed | gaps.previous(changed, False)
     return news

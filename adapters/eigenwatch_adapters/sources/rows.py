@@ -7,8 +7,8 @@ import polars as pl
 
 from eigenwatch.arrays import Mask
 from eigenwatch.errors import InputError
+from eigenwatch_adapters.sources.cells import Body
 from eigenwatch_adapters.sources.dates import is_date
-from eigenwatch_adapters.sources.tables import Body
 
 _SUMMARY = re.compile(
     r"\W*(grand|total|sum|mean|average|avg|count|rows|std|min|max)", re.IGNORECASE

@@ -8,9 +8,10 @@ import polars as pl
 
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import numbers
+from eigenwatch_adapters.sources.cells import Body
 from eigenwatch_adapters.sources.headers import ASSET_WORDS, asset_names, find_word, word
 from eigenwatch_adapters.sources.options import Decimal
-from eigenwatch_adapters.sources.tables import Body, open_table
+from eigenwatch_adapters.sources.tables import open_table
 
 Value = TypeVar("Value", float, str)
 
