@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from eigenwatch import InputError
-from eigenwatch.portfolio.program import InfeasibleError
+from eigenwatch.portfolio.constraints import InfeasibleError
 from eigenwatch.portfolio.settings import Strategy
 from eigenwatch.portfolio.weights import target_weights
 from tests.portfolio.markets import named, random_covariance, random_snapshot, snapshot_of

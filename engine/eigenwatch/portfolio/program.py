@@ -1,59 +1,18 @@
-"""Named constraints on weights, and the quadratic programme over them."""
+"""The quadratic programme behind constrained weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import piqp
 from scipy.optimize import linprog
 
-from eigenwatch.arrays import Array
+from eigenwatch.arrays import Array, Mask
 from eigenwatch.errors import InputError
+from eigenwatch.portfolio.constraints import Bound, Constraint, InfeasibleError, Total, meets
 
 _VIOLATION = 1e-6  # of the book's value; more than this is not rounding
 _DUST = 1e-8
-
-
-class InfeasibleError(InputError):
-    def __init__(self, names: Sequence[str]) -> None:
-        super().__init__(
-            f"No portfolio meets these constraints together: {'; '.join(names)}. Loosen one."
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Bound:
-    """lower ≤ w ≤ upper, asset by asset."""
-
-    name: str
-    lower: Array
-    upper: Array
-
-    def excess(self, weights: Array, held: Array) -> float:
-        return float(np.maximum(self.lower - weights, weights - self.upper).max())
-
-
-@dataclass(frozen=True, eq=False)
-class Total:
-    """lower ≤ net'w + gross · Σ|w| + turnover · Σ|w − held| ≤ upper."""
-
-    name: str
-    upper: float
-    lower: float = -np.inf
-    net: Array | float = 0.0
-    gross: bool = False
-    turnover: bool = False
-
-    def value(self, weights: Array, held: Array) -> float:
-        parts = self.net * weights + self.gross * abs(weights) + self.turnover * abs(weights - held)
-        return float(parts.sum())
-
-    def excess(self, weights: Array, held: Array) -> float:
-        value = self.value(weights, held)
-        return max(self.lower - value, value - self.upper)
-
-
-Constraint = Bound | Total
+_PATIENCE = 12  # rounds after which the working set only grows, so that it cannot cycle
 
 
 class _Pieces:
@@ -66,120 +25,174 @@ class _Pieces:
     def __init__(self, constraints: Sequence[Constraint], held: Array, costly: bool) -> None:
         bounds = [each for each in constraints if isinstance(each, Bound)]
         totals = [each for each in constraints if isinstance(each, Total)]
-        count = len(held)
-        lower = np.max([np.full(count, -np.inf), *(each.lower for each in bounds)], axis=0)
-        upper = np.min([np.full(count, np.inf), *(each.upper for each in bounds)], axis=0)
-        trades = costly or any(each.turnover for each in totals)
-        cut = held * trades
-        self.anchor = np.clip(np.minimum(cut, 0), lower, upper)
-        zero = np.zeros(count)
-        if trades or any(each.gross for each in totals):
+        count, zero = len(held), np.zeros(len(held))
+        lower = np.max([zero - np.inf, *(each.lower for each in bounds)], axis=0)
+        upper = np.min([zero + np.inf, *(each.upper for each in bounds)], axis=0)
+        self.counts_trades = costly or any(each.turnover for each in totals)
+        cut = held * self.counts_trades
+        self.anchor = anchor = np.clip(np.minimum(cut, 0), lower, upper)
+        if self.counts_trades or any(each.gross for each in totals):
             knot = np.clip(np.maximum(cut, 0), lower, upper)
             sign = np.repeat([-1.0, 1.0, 1.0], count)
-            least = np.zeros(3 * count)
-            most = np.concatenate([self.anchor - lower, knot - self.anchor, upper - knot])
-            inside = np.concatenate([zero - np.inf, (self.anchor + knot) / 2, zero + np.inf])
+            origin, least = np.concatenate([anchor, anchor, knot]), np.zeros(3 * count)
+            most = np.concatenate([anchor - lower, knot - anchor, upper - knot])
         else:
-            sign, least, most, inside = zero + 1, lower - self.anchor, upper - self.anchor, zero
+            sign, origin, least, most = zero + 1, anchor, lower - anchor, upper - anchor
         kept = np.flatnonzero(most > least)
-        self.asset, self.sign = kept % count, sign[kept]
+        self.asset, self.sign, self.origin = kept % count, sign[kept], origin[kept]
         self.least, self.most = least[kept], most[kept]
-        self.turnover = self.sign * np.sign(inside[kept] - held[self.asset])
-        gross = self.sign * np.sign(inside[kept])
+
+        inside = self.origin + self.sign * self.most / 2
+        self.turnover = self.sign * np.sign(inside - held[self.asset])
+        gross = self.sign * np.sign(inside)
         self.rows = np.zeros((len(totals), len(kept)))
         for row, each in zip(self.rows, totals, strict=True):
             row += self.linear(each.net + zero) + each.gross * gross + each.turnover * self.turnover
-        self.lower = np.array([each.lower - each.value(self.anchor, held) for each in totals])
-        self.upper = np.array([each.upper - each.value(self.anchor, held) for each in totals])
+        self.lower = np.array([each.lower - each.value(anchor, held) for each in totals])
+        self.upper = np.array([each.upper - each.value(anchor, held) for each in totals])
 
     def linear(self, coefficients: Array) -> Array:
         return self.sign * coefficients[self.asset]
 
-    def weights(self, pieces: Array) -> Array:
-        # An interior-point solver stops just short of its bounds.
-        pieces = np.where(pieces - self.least < _DUST, self.least, pieces)
-        pieces = np.where(self.most - pieces < _DUST, self.most, pieces)
-        return self.anchor + np.bincount(self.asset, self.sign * pieces, len(self.anchor))
+    def weights(self, fill: Array) -> Array:
+        return self.anchor + np.bincount(self.asset, self.sign * fill, len(self.anchor))
 
-    def lowest(self, coefficients: Array) -> float | None:
-        """The least that coefficients'w can be; None if the constraints conflict."""
+    def fill(self, weights: Array) -> Array:
+        return self.snap(self.sign * (weights[self.asset] - self.origin))
+
+    def snap(self, fill: Array) -> Array:
+        """An interior-point solver stops just short of its bounds."""
+        fill = np.where(fill - self.least < _DUST, self.least, fill)
+        return np.where(self.most - fill < _DUST, self.most, fill)
+
+    def inward(self, fill: Array) -> Array:
+        """The way that each piece can leave its bound: +1, −1, or 0 if it is at neither."""
+        return (fill == self.least).astype(float) - (fill == self.most)
+
+    def cheapest(self, costs: Array) -> Array | None:
+        """The permitted fill of least cost; infinite if unbounded, None if there is none."""
         if not len(self.asset):
-            met = (self.lower <= _DUST).all() and (self.upper >= -_DUST).all()
-            return float(coefficients @ self.anchor) if met else None
+            return costs if (self.lower <= _DUST).all() and (self.upper >= -_DUST).all() else None
         limits = np.concatenate([self.upper, -self.lower])
         finite = np.isfinite(limits)
         result = linprog(
-            self.linear(coefficients),
+            costs,
             A_ub=np.vstack([self.rows, -self.rows])[finite],
             b_ub=limits[finite],
             bounds=np.column_stack([self.least, self.most]),
         )
         if result.status == 2:
             return None
-        return -np.inf if result.fun is None else float(result.fun + coefficients @ self.anchor)
+        return np.copysign(np.inf, -costs) if result.x is None else np.asarray(result.x, float)
 
 
-def minimise(
-    covariance: Array, pull: Array, penalty: float, held: Array, constraints: Sequence[Constraint]
-) -> Array:
-    """The minimum of ½ w'Σw − pull'w + penalty · Σ|w − held|, checked against the constraints."""
-    pieces = _Pieces(constraints, held, costly=penalty > 0)
-    _require_feasible(constraints, held)
-    if not len(pieces.asset):
-        return pieces.anchor
-    # Solvers stop on absolute tolerances, and daily variances are tiny.
-    scale = (1 / covariance.diagonal()).sum()
-    quadratic = covariance[np.ix_(pieces.asset, pieces.asset)]
-    quadratic *= np.outer(scale * pieces.sign, pieces.sign)
-    linear = pieces.linear(covariance @ pieces.anchor - pull) + penalty * pieces.turnover
-    equal = pieces.lower == pieces.upper
-    solver = piqp.DenseSolver()
-    solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-9
-    solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
-    solver.setup(
-        quadratic.T,
-        scale * linear,
-        np.asfortranarray(pieces.rows[equal]),
-        pieces.upper[equal],
-        np.asfortranarray(pieces.rows[~equal]),
-        pieces.lower[~equal],
-        pieces.upper[~equal],
-        pieces.least,
-        pieces.most,
-    )
-    status = solver.solve()
-    weights = pieces.weights(solver.result.x)
-    if status != piqp.Status.PIQP_SOLVED or not meets(constraints, weights, held, _VIOLATION):
-        raise InputError(
-            f"The solver found no reliable optimum ({status.name}) under these constraints: "
-            f"{'; '.join(each.name for each in constraints)}. Loosen the tightest."
+class Program:
+    """Minimises ½ w'Σw − pull'w + penalty · Σ|w − held|. Each solution starts the next."""
+
+    def __init__(self, covariance: Array, held: Array) -> None:
+        self._covariance, self._held = covariance, held
+        # Solvers stop on absolute tolerances, and daily variances are tiny.
+        self._scale = (1 / covariance.diagonal()).sum()
+        self._last: Array | None = None
+
+    def minimise(
+        self, pull: Array, penalty: float, constraints: Sequence[Constraint], guess: Array
+    ) -> Array:
+        """Most pieces end at a bound, so the solver sees only a working set of them.
+
+        Those outside it join while its multipliers show that they would lower the objective.
+        """
+        pieces = _Pieces(constraints, self._held, costly=penalty > 0)
+
+        def gradient(fill: Array) -> Array:
+            slope = pieces.linear(self._covariance @ pieces.weights(fill) - pull)
+            return np.asarray(self._scale * (slope + penalty * pieces.turnover))
+
+        start = self._held if pieces.counts_trades else guess
+        fill = pieces.fill(start if self._last is None else self._last)
+        inward = pieces.inward(fill)
+        # Any permitted point near the start, found by moving as little as possible off bounds.
+        permitted = pieces.cheapest(inward)
+        if permitted is None:
+            raise _infeasible(constraints, self._held)
+        working = (inward == 0) | (permitted != fill)
+        rounds, solved = 0, not len(fill)
+        while len(fill):
+            fixed = np.where(working, 0.0, fill)
+            if answer := self._solve(pieces, working, fixed, gradient(fixed)):
+                fill, prices = answer
+            elif working.all():
+                break
+            else:
+                working[:] = True
+                rounds = _PATIENCE
+                continue
+            slope, inward = gradient(fill), pieces.inward(fill)
+            gain = -inward * (slope + prices @ pieces.rows)
+            wanted = np.flatnonzero(~working & (gain > 1e-9 * (1 + np.abs(slope).max())))
+            if solved := not len(wanted):
+                break
+            if (rounds := rounds + 1) < _PATIENCE:
+                working &= gain >= 0
+            working[wanted[np.argsort(-gain[wanted])[: max(100, 2 * working.sum())]]] = True
+
+        self._last = weights = pieces.weights(fill)
+        if not (solved and meets(constraints, weights, self._held, _VIOLATION)):
+            raise InputError(
+                "The solver found no reliable optimum under these constraints: "
+                f"{'; '.join(each.name for each in constraints)}. Loosen the tightest."
+            )
+        return weights
+
+    def _solve(
+        self, pieces: _Pieces, working: Mask, fixed: Array, linear: Array
+    ) -> tuple[Array, Array] | None:
+        """The best fill of the working pieces, and each row's multiplier. None on failure."""
+        if not working.any():
+            return fixed, np.zeros(len(pieces.rows))
+        assets, sign = pieces.asset[working], pieces.sign[working]
+        quadratic = self._covariance[np.ix_(assets, assets)]
+        quadratic *= self._scale * sign
+        quadratic *= sign[:, None]
+        used, equal = pieces.rows @ fixed, pieces.lower == pieces.upper
+        rows, lower, upper = pieces.rows[:, working], pieces.lower - used, pieces.upper - used
+        solver = piqp.DenseSolver()
+        solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-9
+        solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
+        solver.setup(
+            quadratic.T,
+            linear[working],
+            np.asfortranarray(rows[equal]),
+            upper[equal],
+            np.asfortranarray(rows[~equal]),
+            lower[~equal],
+            upper[~equal],
+            pieces.least[working],
+            pieces.most[working],
         )
-    return weights
-
-
-def meets(
-    constraints: Sequence[Constraint], weights: Array, held: Array, slack: float = 1e-12
-) -> bool:
-    return all(each.excess(weights, held) <= slack for each in constraints)
+        if solver.solve() != piqp.Status.PIQP_SOLVED:
+            return None
+        result, fill, prices = solver.result, fixed.copy(), np.zeros(len(rows))
+        fill[working] = result.x
+        prices[equal], prices[~equal] = result.y, result.z_u - result.z_l
+        return pieces.snap(fill), prices
 
 
 def net_range(constraints: Sequence[Constraint], held: Array) -> tuple[float, float]:
     """The least and the most that the weights can add up to."""
-    _require_feasible(constraints, held)
-    pieces, ones = _Pieces(constraints, held, costly=False), np.ones(len(held))
-    return pieces.lowest(ones) or 0.0, -(pieces.lowest(-ones) or 0.0)
+    pieces = _Pieces(constraints, held, costly=False)
+    least, most = pieces.cheapest(pieces.sign), pieces.cheapest(-pieces.sign)
+    if least is None or most is None:
+        raise _infeasible(constraints, held)
+    return float(pieces.weights(least).sum()), float(pieces.weights(most).sum())
 
 
-def _require_feasible(constraints: Sequence[Constraint], held: Array) -> None:
-    """Raises with a set of constraints that conflict, none of which can be spared."""
-
-    def conflict(some: Sequence[Constraint]) -> bool:
-        return _Pieces(some, held, costly=False).lowest(np.zeros(len(held))) is None
-
-    if not conflict(constraints):
-        return
+def _infeasible(constraints: Sequence[Constraint], held: Array) -> InfeasibleError:
+    """Names a set of the constraints that conflict, none of which can be spared."""
     culprits = list(constraints)
     for candidate in constraints:
-        if conflict(others := [each for each in culprits if each is not candidate]):
+        others = [each for each in culprits if each is not candidate]
+        pieces = _Pieces(others, held, costly=False)
+        if pieces.cheapest(0 * pieces.sign) is None:
             culprits = others
-    raise InfeasibleError([each.name for each in culprits])
+    return InfeasibleError([each.name for each in culprits])

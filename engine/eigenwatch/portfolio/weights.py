@@ -17,17 +17,10 @@ from scipy.optimize import brentq
 from eigenwatch.arrays import Array, Mask
 from eigenwatch.errors import InputError
 from eigenwatch.events import Rebalanced
+from eigenwatch.portfolio.constraints import Bound, Constraint, InfeasibleError, Total, meets
 from eigenwatch.portfolio.ideal import markowitz, risk_parity
 from eigenwatch.portfolio.positions import UNCLASSIFIED, listed, match
-from eigenwatch.portfolio.program import (
-    Bound,
-    Constraint,
-    InfeasibleError,
-    Total,
-    meets,
-    minimise,
-    net_range,
-)
+from eigenwatch.portfolio.program import Program, net_range
 from eigenwatch.portfolio.risk import volatility_of
 from eigenwatch.portfolio.settings import Strategy
 from eigenwatch.portfolio.tails import ANNUAL
@@ -171,12 +164,13 @@ def _on_risk(
     # At a fixed sum of weights, tracking minimum variance is minimising variance.
     pull = np.zeros(len(held)) if strategy.objective == "min-variance" else covariance @ ideal
     penalty = strategy.cost_bps / 1e4 / (_MONTH * strategy.risk_aversion)
+    program = Program(covariance, held)
 
     def solve(invested: float) -> Array:
         if not penalty and meets(constraints, invested * ideal, held):
             return invested * ideal
         budget = Total(f"weights add up to {invested:.6g}", invested, invested, net=1.0)
-        return minimise(covariance, invested * pull, penalty, held, [budget, *constraints])
+        return program.minimise(invested * pull, penalty, [budget, *constraints], invested * ideal)
 
     if (goal := strategy.target_volatility) is None:
         return solve(1.0)
@@ -203,7 +197,7 @@ def _on_signals(
             "No tradable asset has a signal worth holding. Long-only needs one above 0."
         )
     goal, leverage = strategy.target_volatility, strategy.max_leverage or 1.0
-    cost = strategy.cost_bps / 1e4
+    cost, program = strategy.cost_bps / 1e4, Program(covariance, held)
 
     def fill(weights: Array) -> float:
         return _annual(covariance, weights) / goal if goal else np.abs(weights).sum() / leverage
@@ -214,7 +208,7 @@ def _on_signals(
     def solve(appetite: float, under: list[Constraint] = binding) -> Array:
         if not cost and meets(under, appetite * ideal, held):
             return appetite * ideal
-        return minimise(covariance, appetite * signals, appetite * cost, held, under)
+        return program.minimise(appetite * signals, appetite * cost, under, appetite * ideal)
 
     first = 1 / fill(ideal)
     weights = _sized(solve, fill, first, (0.0, 1024 * first))
