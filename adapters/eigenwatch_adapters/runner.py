@@ -10,7 +10,6 @@ from heapq import merge
 from pathlib import Path
 from typing import Any, Self
 
-from eigenwatch.errors import InputError
 from eigenwatch.events import Alert, AlertClosed
 from eigenwatch_adapters.settings import Settings
 from eigenwatch_adapters.sources.panel import Panel
@@ -103,8 +102,6 @@ class Runner:
         """Withdraws these assets' values, or whole days, as one revision."""
         with self._working() as outcome:
             entries, closes = retraction(self.database, first, last, assets)
-            if not entries and not closes:
-                raise InputError("The journal has no values there, so nothing was retracted.")
             self._record_closes(deque(closes), date.max)
             if entries:
                 self._revise("retraction", entries, outcome)
@@ -184,11 +181,11 @@ class Runner:
 
     def _play_to(self, last: date) -> tuple[Playback, int]:
         playback = from_checkpoint(self.database, last, self.setup)
-        start, total = playback.position, len(self.database.day_configs(None, last))
-        for entry, setup in playback.remaining(self.database, last):
+        total = len(self.database.day_configs(playback.next_day, last))
+        for done, (entry, setup) in enumerate(playback.remaining(self.database, last), 1):
             playback.step(entry, setup)
-            self._progress("Catching up", playback.position - start, total - start)
-        return playback, total - start
+            self._progress("Catching up", done, total)
+        return playback, total
 
     def _record_closes(self, closes: deque[Entry], last: date) -> None:
         while closes and closes[0].day <= last:

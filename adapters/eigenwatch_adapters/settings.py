@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
@@ -89,6 +89,10 @@ def _explain(error: ValidationError) -> str:
         if nearest := difflib.get_close_matches(location[-1], valid, n=1):
             return f"unknown key {key}. Did you mean {nearest[0]}?"
         return f"unknown key {key}. The keys there are {', '.join(valid)}."
+    if problem["type"] == "model_type":
+        named = len(location) == 2 and get_origin(Settings.model_fields[location[0]].annotation)
+        header = f"{location[0]}.NAME" if named else key
+        return f"{key}: a section is needed here. Put its keys under a line such as [{header}]."
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{key}: {reason}." if key else f"{reason}."
 

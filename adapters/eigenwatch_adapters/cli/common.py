@@ -1,6 +1,5 @@
 """Options and output that the commands share."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from eigenwatch_adapters.json_text import to_json
 
 DEFAULT_DB = "eigenwatch.db"
 
@@ -72,12 +73,7 @@ def note(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    """Dates become ISO text and arrays become lists."""
-    print(json.dumps(value, indent=2, allow_nan=False, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, date) else value.tolist()
+    print(to_json(value, indent=2))
 
 
 def print_table(

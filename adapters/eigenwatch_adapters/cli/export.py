@@ -1,20 +1,28 @@
 """`eigenwatch export`"""
 
+import io
+import sys
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
 from eigenwatch.errors import InputError
-from eigenwatch_adapters.cli.common import DEFAULT_DB, AsOf, Db, KnownAt, Model, Output, note
+from eigenwatch_adapters.cli.common import DEFAULT_DB, AsOf, Db, Json, KnownAt, Model, Output, note
+from eigenwatch_adapters.json_text import to_json
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from datetime import date
-
     from eigenwatch.arrays import Array
 
 Subject = Literal["covariance", "correlation", "sample-covariance", "returns"]
+
+
+class _Table(NamedTuple):
+    corner: str
+    labels: tuple[str, ...] | tuple[date, ...]
+    assets: tuple[str, ...]
+    values: "Array"
 
 
 def export(
@@ -24,11 +32,12 @@ def export(
     known_at: KnownAt = None,
     model: Model = None,
     db: Db = DEFAULT_DB,
+    as_json: Json = False,
 ) -> None:
     """Write a day's matrix, or the returns up to a day, at full precision.
 
     WHAT is covariance, correlation, sample-covariance (before cleaning) or returns. Units are
-    daily. The output is CSV, or Parquet if the file's name ends in .parquet.
+    daily. The output is CSV, unless the file's name ends in .parquet or .json.
     """
     from eigenwatch_adapters.store.connection import Location
     from eigenwatch_adapters.store.database import open_database
@@ -40,34 +49,44 @@ def export(
             panel = database.returns(None, as_of)
             if not panel.days:
                 raise InputError(f"The database has no returns{f' by {as_of}' if as_of else ''}.")
-            _write(output, "date", panel.days, panel.assets, panel.returns)
-            note(f"Returns from {panel.days[0]} to {panel.days[-1]}.")
+            table = _Table("date", panel.days, panel.assets, panel.returns)
+            facts: dict[str, object] = {"days": panel.days}
+            remark = f"Returns from {panel.days[0]} to {panel.days[-1]}"
         else:
             snapshot = database.snapshot(as_of, model)
             matrix = getattr(snapshot, what.replace("-", "_"))
-            _write(output, "asset", snapshot.assets, snapshot.assets, matrix)
-            note(f"Model {snapshot.model} as of {snapshot.as_of}, {len(matrix)} assets.")
+            table = _Table("asset", snapshot.assets, snapshot.assets, matrix)
+            facts = {"model": snapshot.model, "as_of": snapshot.as_of}
+            remark = f"Model {snapshot.model} as of {snapshot.as_of}"
+    suffix = output.suffix.lower() if output else ""
+    if as_json or suffix == ".json":
+        text = to_json(facts | {"assets": table.assets, what: table.values})
+        _save(output, f"{text}\n".encode())
+    elif suffix == ".parquet":
+        _save(output, _as_parquet(table))
+    else:
+        from eigenwatch_adapters.sources.csv_output import write_csv
+
+        write_csv(output, *table)
+    note(f"{remark}, {len(table.assets):,} assets.")
 
 
-def _write(
-    path: Path | None,
-    corner: str,
-    labels: "Sequence[str] | Sequence[date]",
-    columns: "Sequence[str]",
-    values: "Array",
-) -> None:
+def _as_parquet(table: _Table) -> bytes:
     import polars as pl
 
-    from eigenwatch_adapters.sources.csv_output import write_csv
+    if table.corner in table.assets:
+        raise InputError(f"Parquet cannot hold an asset named {table.corner}. Export to CSV.")
+    frame = pl.from_numpy(table.values, list(table.assets), orient="row").fill_nan(None)
+    buffer = io.BytesIO()
+    frame.insert_column(0, pl.Series(table.corner, table.labels)).write_parquet(buffer)
+    return buffer.getvalue()
 
-    if path is None or path.suffix.lower() != ".parquet":
-        write_csv(path, corner, labels, columns, values)
+
+def _save(path: Path | None, content: bytes) -> None:
+    if path is None:
+        sys.stdout.buffer.write(content)
         return
-    if corner in columns:
-        raise InputError(f"Parquet cannot hold an asset named {corner}. Export to CSV instead.")
-    frame = pl.from_numpy(values, list(columns), orient="row").fill_nan(None)
     try:
-        with path.open("wb") as file:
-            frame.insert_column(0, pl.Series(corner, labels)).write_parquet(file)
+        path.write_bytes(content)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,5 +1,6 @@
 """Turns what the engine reports into rows, a batch at a time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -105,8 +106,9 @@ class Recorder:
             match event:
                 case Measured(day, subject, values):
                     for name, value in values.items():
-                        row = {"day": day, "subject": subject, "name": name, "value": float(value)}
-                        self.batch.add(tables.measures, row)
+                        if math.isfinite(value):
+                            row = {"day": day, "subject": subject, "name": name}
+                            self.batch.add(tables.measures, row | {"value": float(value)})
                 case Alert():
                     self.batch.add(tables.alerts, alert_row(event) | {"external": external})
                 case AlertClosed(day, kind, subject, opened):

@@ -25,11 +25,11 @@ def _release() -> str:
 
 
 def _lasts(position: int, latest: int) -> bool:
-    """Multiples of the stride last two strides, multiples of four strides last eight, and so on."""
+    """A multiple of 16, 64, 256... days lasts until the next is a quarter of that span old."""
     span = STRIDE
     while position % (4 * span) == 0:
         span *= 4
-    return position % STRIDE == 0 and latest - position < 2 * span
+    return position % STRIDE == 0 and latest - position < span + span // 4
 
 
 def is_due(position: int, final: int) -> bool:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.errors import UnavailableError
+from eigenwatch_adapters.json_text import to_json
 
 Row = dict[str, Any]
 
@@ -62,13 +63,21 @@ class Location:
             return connection
 
         return sa.create_engine(
-            "sqlite://", creator=open_file, poolclass=sa.QueuePool, max_overflow=-1
+            "sqlite://",
+            creator=open_file,
+            json_serializer=to_json,
+            poolclass=sa.QueuePool,
+            max_overflow=-1,
         )
 
     def _postgres(self) -> sa.Engine:
         timeout = {} if "connect_timeout" in self.url.query else {"connect_timeout": 10}
         engine = sa.create_engine(
-            self.url, pool_pre_ping=True, max_overflow=20, connect_args=timeout
+            self.url,
+            json_serializer=to_json,
+            pool_pre_ping=True,
+            max_overflow=20,
+            connect_args=timeout,
         )
         sa.event.listen(engine, "before_cursor_execute", _choose_format)
         return engine

@@ -1,5 +1,6 @@
 """Decides which alerts notify and which rebalances are issued, so that none goes out twice."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
@@ -24,30 +25,39 @@ class Outcome:
 class Issuer:
     def __init__(self, recorder: Recorder, is_recent: Callable[[Alert], bool], outcome: Outcome):
         self._recorder, self._is_recent, self._outcome = recorder, is_recent, outcome
-        self._known: set[tuple[str, str, date]] = set()
-        self._announced: set[tuple[str, str]] = set()
+        self._known: dict[tuple[str, str, date], bool] = {}  # to whether it counts as announced
+        self._announced = Counter[tuple[str, str]]()
         self._issued_until: dict[str, date] = {}
 
     def recall(self, view: View, first: date) -> None:
         """Before recomputing from `first`, learns what has gone out already."""
         self._issued_until = rebalances.last_scheduled(view)
         for alert in alerts.read(view, first):
-            self._known.add((alert.kind, alert.subject, alert.day))
-            # A correction can move an episode's first day, which does not make it news.
-            if self._is_recent(alert) or not alert.closed:
-                self._announced.add((alert.kind, alert.subject))
+            announced = self._is_recent(alert) or not alert.closed
+            self._known[alert.kind, alert.subject, alert.day] = announced
+            self._announced[alert.kind, alert.subject] += announced
 
     def issue(self, events: list[Event], snapshot_digests: dict[str, str]) -> None:
         for event in events:
             if isinstance(event, Alert):
-                if (event.kind, event.subject, event.day) in self._known:
-                    continue
-                self._outcome.alerts.append(event)
-                if self._is_recent(event) and (event.kind, event.subject) not in self._announced:
-                    self._recorder.notification(event)
+                self._alert(event)
             elif isinstance(event, Rebalanced) and self._is_unissued(event):
                 self._recorder.rebalance(event, snapshot_digests[event.model])
                 self._outcome.rebalances.append((event.day, event.name))
+
+    def _alert(self, alert: Alert) -> None:
+        topic = alert.kind, alert.subject
+        if (*topic, alert.day) in self._known:
+            self._announced[topic] -= self._known[*topic, alert.day]
+            return
+        self._outcome.alerts.append(alert)
+        if not self._is_recent(alert):
+            return
+        if self._announced[topic] > 0:
+            # A correction has moved the episode's first day, which does not make it news.
+            self._announced[topic] -= 1
+        else:
+            self._recorder.notification(alert)
 
     def _is_unissued(self, event: Rebalanced) -> bool:
         return event.day > self._issued_until.get(event.name, date.min)

@@ -1,5 +1,6 @@
 """What a delivery does to the journal."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,6 +14,8 @@ from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.store.records import Entry
 from eigenwatch_adapters.store.view import View
+
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 @lru_cache(maxsize=8)
@@ -51,6 +54,8 @@ def check(panel: Panel) -> None:
             raise InputError(f"{day} comes after {before}. Give each day once, in order.")
     if panel.days:
         check_names(panel.days[0], panel.assets)
+        for asset in filter(_UNSTORABLE.search, panel.assets):
+            raise InputError(f"The asset name {asset!r} has a character that cannot be stored.")
         check_returns(panel.days, panel.assets, panel.returns)
         counts = np.count_nonzero(~np.isnan(panel.returns), axis=1)
         check_size(panel.days[counts.argmax()], int(counts.max()))

@@ -23,7 +23,7 @@ class Notification:
 
 
 def outbox_row(alert: Alert, now: datetime) -> Row:
-    payload = alert_row(alert) | {"day": alert.day.isoformat()}
+    payload = alert_row(alert)
     times = {"day": alert.day, "created_at": now, "next_attempt_at": now}
     return {"id": payload["id"], "payload": payload, "attempts": 0, "delivered_to": [], **times}
 

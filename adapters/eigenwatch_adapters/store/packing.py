@@ -10,7 +10,7 @@ import json
 import struct
 import zlib
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,8 +31,8 @@ def pack(value: Any) -> bytes:
         nonlocal size
         if isinstance(item, np.ndarray):
             # BLAS updates only Fortran-ordered arrays in place, so the order is kept.
-            order = "F" if np.isfortran(item) else "C"
-            flat = item.astype(item.dtype.newbyteorder("<"), copy=False).ravel("A")
+            order: Literal["C", "F"] = "F" if np.isfortran(item) else "C"
+            flat = item.astype(item.dtype.newbyteorder("<"), copy=False).ravel(order)
             entry = [flat.dtype.str, item.shape, order, size]
             padding = bytes(-flat.nbytes % _ALIGNMENT)
             data.extend([flat.view(np.uint8), padding])

@@ -21,6 +21,10 @@ class Playback:
         self.setup, self.engine = setup, Engine(setup.config)
         self.position = 0  # journal days seen
 
+    @property
+    def next_day(self) -> date:
+        return self.engine.last_day + ONE_DAY if self.engine.last_day else date.min
+
     def step(self, entry: Entry, setup: Setup) -> list[Event]:
         if setup.id != self.setup.id:
             previous, self.setup, self.engine = self.engine, setup, Engine(setup.config)
@@ -32,7 +36,7 @@ class Playback:
 
     def remaining(self, view: View, last: date | None = None) -> Iterator[tuple[Entry, Setup]]:
         """The stored days after the engine's, each with the config that it was computed under."""
-        first = self.engine.last_day and self.engine.last_day + ONE_DAY
+        first = self.next_day
         setup, key, entries = self.setup, None, view.journal(first, last)
         for day, config in view.day_configs(first, last).items():
             entry = next(entries, None)

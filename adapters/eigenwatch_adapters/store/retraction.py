@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from eigenwatch.errors import InputError
 from eigenwatch_adapters.store.journal import gaps, is_empty
 from eigenwatch_adapters.store.records import Entry
 from eigenwatch_adapters.store.view import View
@@ -17,6 +18,11 @@ def retraction(
     """The altered journal entries and closes. No `assets` means all; a day may end up empty."""
     returns, lost_returns = _split(view.journal(first, last), assets)
     closes, lost_closes = _split(view.closing_prices(first, last), assets)
+    found = {asset for _, asset, _, _ in _values(lost_returns + lost_closes)} if assets else set()
+    if unknown := [asset for asset in assets if asset not in found]:
+        raise InputError(f"{unknown[0]} has no values there, so nothing was retracted.")
+    if not returns and not closes:
+        raise InputError("The journal has no values there, so nothing was retracted.")
     if lost_closes and last and last < date.max:
         later = view.journal(last + timedelta(days=1))
         leaves_hole = any(not is_empty(entry) for entry in returns)

@@ -32,6 +32,7 @@ class View:
     def __init__(self, engine: sa.Engine, revision: int | None = None) -> None:
         self.engine, self.revision = engine, revision
         self.assets = lru_cache(maxsize=16)(self._assets)
+        self.config_row = lru_cache(maxsize=4)(self._config_row)
         self.stored_config = lru_cache(maxsize=4)(self._stored_config)
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
@@ -104,7 +105,7 @@ class View:
             raise DamagedError(f"list of assets {universe}")
         return tuple(row.assets)
 
-    def config_row(self, key: str) -> Any:
+    def _config_row(self, key: str) -> Any:
         """Its `algorithm` and `settings`, as stored."""
         row = self.by_id(tables.configs, key)
         if row is None or json_digest([row.algorithm, row.settings]) != key:
