@@ -1,6 +1,5 @@
 """Compares models: builds a grid of them, and shares out the work."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 from eigenwatch.errors import InputError
 from eigenwatch.estimation.settings import ModelConfig
 from eigenwatch.portfolio.settings import RebalanceConfig
-from eigenwatch_adapters.backtest.result import Backtest
+from eigenwatch_adapters.backtest.result import Backtest, Run
 from eigenwatch_adapters.backtest.walk import Terms
 from eigenwatch_adapters.backtest.workers import Group, on_cluster, on_processes
 from eigenwatch_adapters.sources.panel import Panel
@@ -60,7 +59,7 @@ def backtest(
         parts = on_cluster(panel, groups, terms, scheduler)
     else:
         parts = on_processes(panel, groups, terms, workers)
-    runs = {}
+    runs: dict[tuple[str, str], Run] = {}
     for part in parts:
         runs |= {(run.model, run.strategy): run for run in part.runs}
         if progress:
@@ -82,7 +81,7 @@ def model_grid(
         **{f"w{days}": {"half_lives": (), "window": days} for days in windows},
     } or {"": {}}
     cleaners = cleaners or [settings["cleaner"]]
-    if (count := math.prod(map(len, (memories, cleaners)))) > MAX_MODELS:
+    if (count := len(memories) * len(cleaners)) > MAX_MODELS:
         raise InputError(f"The sweep has {count} models, and the limit is {MAX_MODELS}.")
     return {
         f"{name}-{cleaner}".removeprefix("-"): ModelConfig.model_validate(

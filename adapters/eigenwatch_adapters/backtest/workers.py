@@ -61,7 +61,7 @@ def on_cluster(
         raise UnavailableError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         # Scattered data die with their workers. The scheduler keeps a task, and can run it again.
-        shared = client.submit(_unchanged, panel, pure=False)  # type: ignore[no-untyped-call]
+        shared = client.submit(_unchanged, panel, pure=False)
         futures = client.map(
             _walk_remotely, groups, panel=shared, terms=terms, version=ALGORITHM_VERSION, pure=False
         )

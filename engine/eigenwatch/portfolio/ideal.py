@@ -36,7 +36,7 @@ def risk_parity(covariance: Array) -> Array:
 
     weights = 1 / np.sqrt(covariance.diagonal())
     weights *= np.sqrt(len(weights) / (weights @ covariance @ weights))
-    while True:
+    for _ in range(100):  # rounding can keep a near-singular matrix from the last digits
         gradient = covariance @ weights - 1 / weights
         step = _solve(covariance + np.diag(weights**-2), gradient)
         decrement = gradient @ step
@@ -45,9 +45,10 @@ def risk_parity(covariance: Array) -> Array:
             before = objective(weights)
             while (step >= weights).any() or objective(weights - step) > before - decrement / 4:
                 step, decrement = step / 2, decrement / 2
-        elif not decrement > 1e-10:
-            return weights - step
         weights = weights - step
+        if decrement < 1e-10:
+            break
+    return weights
 
 
 def _solve(matrix: Array, vector: Array) -> Array:

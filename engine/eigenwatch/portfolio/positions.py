@@ -10,6 +10,7 @@ from eigenwatch.arrays import Array, Index
 from eigenwatch.errors import InputError
 
 UNCLASSIFIED = "Unclassified"  # the sector of an asset that has none
+_LARGEST = 1e30  # past any amount of money, and short of overflow when squared
 
 
 class UnknownAssetsError(InputError):
@@ -36,8 +37,8 @@ def match(
     remedy: str = "Check the spelling, or name an asset that it has as a proxy.",
 ) -> Matched:
     """A proxy stands in only for a name that the model lacks."""
-    if unusable := [name for name, size in positions.items() if not math.isfinite(size)]:
-        raise InputError(f"Give a finite number for {listed(unusable)}, in {owner}.")
+    if unusable := [name for name, size in positions.items() if not abs(size) < _LARGEST]:
+        raise InputError(f"Give a weight or an amount for {listed(unusable)}, in {owner}.")
     proxies = proxies or {}
     row_of = {asset: row for row, asset in enumerate(assets)}
     rows: dict[str, int] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-import piqp
+import piqp  # type: ignore[import-untyped]
 from scipy.optimize import linprog
 
 from eigenwatch.arrays import Array, Mask
@@ -30,7 +30,7 @@ class _Pieces:
         upper = np.min([zero + np.inf, *(each.upper for each in bounds)], axis=0)
         self.counts_trades = costly or any(each.turnover for each in totals)
         cut = held * self.counts_trades
-        self.anchor = anchor = np.clip(np.minimum(cut, 0), lower, upper)
+        anchor = np.clip(np.minimum(cut, 0), lower, upper)
         if self.counts_trades or any(each.gross for each in totals):
             knot = np.clip(np.maximum(cut, 0), lower, upper)
             sign = np.repeat([-1.0, 1.0, 1.0], count)
@@ -39,7 +39,9 @@ class _Pieces:
         else:
             sign, origin, least, most = zero + 1, anchor, lower - anchor, upper - anchor
         kept = np.flatnonzero(most > least)
-        self.asset, self.sign, self.origin = kept % count, sign[kept], origin[kept]
+        self.anchor: Array = anchor
+        self.sign: Array = sign[kept]
+        self.asset, self.origin = kept % count, origin[kept]
         self.least, self.most = least[kept], most[kept]
 
         inside = self.origin + self.sign * self.most / 2
@@ -67,7 +69,7 @@ class _Pieces:
 
     def inward(self, fill: Array) -> Array:
         """The way that each piece can leave its bound: +1, −1, or 0 if it is at neither."""
-        return (fill == self.least).astype(float) - (fill == self.most)
+        return np.where(fill == self.least, 1.0, np.where(fill == self.most, -1.0, 0.0))
 
     def cheapest(self, costs: Array) -> Array | None:
         """The permitted fill of least cost; infinite if unbounded, None if there is none."""
@@ -79,7 +81,7 @@ class _Pieces:
             costs,
             A_ub=np.vstack([self.rows, -self.rows])[finite],
             b_ub=limits[finite],
-            bounds=np.column_stack([self.least, self.most]),
+            bounds=list(zip(self.least, self.most, strict=True)),
         )
         if result.status == 2:
             return None

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -60,11 +61,8 @@ def portfolio_risk(
         raise InputError(f"The horizon is {horizon}. Give 1 to {TRADING_DAYS} trading days.")
     value_at_risk, shortfall = tail_multiples(confidence)
     book = match(positions, snapshot.assets, proxies)
-    with np.errstate(over="ignore", invalid="ignore"):
-        pull = snapshot.times(book.exposure)
-        volatility = _root(book.exposure @ pull)
-    if not math.isfinite(volatility):
-        raise InputError("The positions are too large to be weights or money. Check their units.")
+    pull = snapshot.times(book.exposure)
+    volatility = _root(book.exposure @ pull)
     marginal = pull / (volatility or 1.0)
     by_asset = _ranked(zip(book.names, (book.sizes * marginal[book.rows]).tolist(), strict=True))
 
@@ -124,7 +122,7 @@ def _sample_volatility(held: Mapping[str, float], assets: Sequence[str], returns
     return float(np.linalg.norm(deviations @ (book.sizes / np.sqrt(np.maximum(seen - 1, 1)))))
 
 
-def _root(variance: float | np.floating) -> float:
+def _root(variance: SupportsFloat) -> float:
     # A perfect hedge can round to just below zero.
     return math.sqrt(max(float(variance), 0.0))
 

@@ -63,7 +63,7 @@ def root_mean(squares: Array) -> tuple[float, float]:
 
 def wealth(returns: Array) -> Array:
     """What 1 grows to. A book that loses everything stays at 0."""
-    return np.cumprod(np.maximum(1 + returns, 0.0))
+    return np.cumprod(np.maximum(1 + returns, 0.0), dtype=np.float64)
 
 
 def max_drawdown(returns: Array) -> float:

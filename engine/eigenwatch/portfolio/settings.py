@@ -22,7 +22,7 @@ class PortfolioConfig(Section):
     benchmark: dict[str, float] = Field(default_factory=dict)
     proxies: dict[str, str] = Field(default_factory=dict)
     model: str | None = None
-    confidence: float = Field(0.99, gt=0.5, lt=1)
+    confidence: float = Field(default=0.99, gt=0.5, lt=1)
     max_volatility: PositiveFloat | None = None
     max_value_at_risk: PositiveFloat | None = None
     max_tracking_error: PositiveFloat | None = None
@@ -48,7 +48,7 @@ class Strategy(Section):
     max_sector: PositiveFloat | None = None  # net weight of any sector
     sector_caps: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # overrides max_sector
     max_leverage: PositiveFloat | None = None  # sum of absolute weights
-    target_volatility: float | None = Field(None, gt=0, lt=1)  # annual: 0.1 is 10%
+    target_volatility: float | None = Field(default=None, gt=0, lt=1)  # annual: 0.1 is 10%
     max_turnover: NonNegativeFloat | None = None  # purchases plus sales
     cost_bps: NonNegativeFloat = 0.0  # of the value traded
     risk_aversion: PositiveFloat = 10.0  # weighs a month's variance against that cost
@@ -68,4 +68,4 @@ class RebalanceConfig(Strategy):
     every: Cadence = "monthly"
     model: str | None = None
     holdings: dict[str, float] = Field(default_factory=dict)  # weights before the first rebalance
-    min_coverage: float = Field(0.9, ge=0, le=1)  # share of assets with a return on the day
+    min_coverage: float = Field(default=0.9, ge=0, le=1)  # share of assets with a return on the day

@@ -252,4 +252,4 @@ def _within_target(
 
 
 def _annual(covariance: Array, weights: Array) -> float:
-    return ANNUAL * math.sqrt(max(weights @ covariance @ weights, 0.0))
+    return ANNUAL * math.sqrt(max(float(weights @ covariance @ weights), 0.0))
