@@ -116,7 +116,7 @@ def workbook(*sheets):
             for row, (day, values) in enumerate(zip(DAYS, RETURNS, strict=True)):
                 sheet.write_row(4 + row, 1, [day, *("#N/A N/A" if v != v else v for v in values)])
             sheet.write("B9", "Source: the desk")
-        book.add_worksheet("Empty")
+        book.add_worksheet("Read me").write("A1", "Exported in 2024")
     return content.getvalue()
 
 
@@ -164,6 +164,13 @@ def test_table_wide_enough_for_the_quick_path(tmp_path, mark):
     assert_array_equal(panel.returns, returns)
 
 
+@pytest.mark.parametrize("last", ["1.001", "1001"])
+def test_wide_table_with_decimal_commas_keeps_thousands_points_apart(tmp_path, last):
+    header = ";".join(["Datum", *(f"A{i}" for i in range(60))])
+    text = f"{header}\n11.01.2024{';990,5' * 60}\n12.01.2024{';991,5' * 59};{last}\n"
+    assert read(tmp_path, text).closes[0, -2:].tolist() == [991.5, 1001]
+
+
 def test_files_of_a_folder_settle_each_others_date_order(tmp_path):
     write(tmp_path, "date,A\n11/01/2024,0.01\n", "1.csv")
     write(tmp_path, "date,A\n15/01/2024,-0.01\n", "2.csv")
@@ -200,6 +207,10 @@ def test_names_survive_any_unicode_encoding(tmp_path_factory, name, encoding):
 )
 def test_names_survive_cp1252(tmp_path, name):
     assert read(tmp_path, CLEAN.replace("NA", name).encode("cp1252")).assets[0] == name
+
+
+def test_accents_as_macos_composes_them(tmp_path):
+    assert read(tmp_path, CLEAN.replace("NA", "Nestle\u0301")).assets[0] == "Nestl\u00e9"
 
 
 def test_formulas_are_written_as_text(tmp_path):

@@ -95,6 +95,7 @@ def test_stated_kinds_become_simple_returns(tmp_path, kind, written):
         (100 * random_returns(60, 3), {"kind": "returns"}, "--kind"),
         (random_returns(60, 8) * [1, 1, 100, 1, 1, 1, 1, 1], {}, "C is too large"),
         (np.hstack([random_returns(60, 2), random_prices(60, 1)]), {}, "--kind"),
+        (np.hstack([random_prices(60, 3), 1e6 * np.exp(30 * random_returns(60, 1))]), {}, "volume"),
         (1 + random_returns(60, 3), {}, "gross returns"),
         (random_prices(60, 3) / 10_000, {}, "--kind prices"),
         (random_prices(60, 3), {"kind": "returns"}, "--kind"),

@@ -48,6 +48,7 @@ START = "date,A,B\n2024-01-02,0.01,-0.02\n"
         ("date,A,\n2024-01-02,0.01,0.02\n", "column 3.*no name"),
         ("2024-01-02,0.01\n2024-01-03,0.02\n", "header"),
         ("asset,2024-01-02,2024-01-03\nA,0.01,0.02\n", "down a column"),
+        ("date,ticker\n2024-01-02,0005\n2024-01-03,0005\n", "no column of values"),
         ("date,A\n", "no rows"),
         ("date,A\n2024-01-02,\n", "no values"),
         ("", "no rows"),

@@ -135,6 +135,8 @@ def _asset_column(
     if options.asset_column:
         return find_stated(body.source, body.labels, options.asset_column, "--asset-column")
     if len(columns) < 2:
+        if columns and body.labels[columns[0]].lower() in ("asset", "ticker", "symbol", "permno"):
+            raise InputError(f"{body.source} has dates and assets, but no column of values.")
         return None
     words = [*([word(usual.asset_column)] if usual.asset_column else []), *headers.ASSET_WORDS]
     named = [column for column in columns if word(body.labels[column]) in words]

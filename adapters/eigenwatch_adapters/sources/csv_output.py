@@ -14,16 +14,11 @@ from eigenwatch.errors import InputError
 
 # A spreadsheet runs a cell that starts like this; an apostrophe in front keeps it as text.
 _FORMULA = r"'*\s*[=+\-@\t\r]"
-ESCAPED = f"^'({_FORMULA})"
+ESCAPED = f"^'({_FORMULA})"  # how the reader undoes `as_text`
 
 
 def as_text(name: str) -> str:
     return f"'{name}" if re.match(_FORMULA, name) else name
-
-
-def from_text(cell: str) -> str:
-    """The inverse of `as_text`."""
-    return cell[1:] if re.match(ESCAPED, cell) else cell
 
 
 def write_csv(

@@ -21,7 +21,7 @@ from eigenwatch_adapters.sources.inputs import read_inputs
 from eigenwatch_adapters.sources.layouts import Quotes
 from eigenwatch_adapters.sources.merging import Grid, apply_aliases, match_case, merge
 from eigenwatch_adapters.sources.numbers import first_cell
-from eigenwatch_adapters.sources.options import Kind, ReadOptions
+from eigenwatch_adapters.sources.options import Alias, Kind, ReadOptions
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.sources.prices import LONGEST_GAP_DAYS, price_moves
 
@@ -81,9 +81,8 @@ def read_feed(
     else:
         tolerance, memo = _convert_returns(tables, kind, reason, memo, options.trust_units)
 
-    aliases = {alias.new: alias for alias in (*memo.options.aliases, *options.aliases)}
-    grid = match_case(merge(source, tables), [*memo.assets, *aliases])
-    grid = apply_aliases(grid, list(aliases.values()))
+    aliases = tuple({alias.new: alias for alias in memo.options.aliases + options.aliases}.values())
+    grid = _name_assets(merge(source, tables), aliases, memo.assets, notes)
     check_daily(source, grid.days, scattered_is_fine=bool(memo.assets))
     if not memo.assets and np.isnan(grid.values).all():
         raise InputError(f"{source} has dates but no values.")
@@ -94,7 +93,7 @@ def read_feed(
     else:
         panel = Panel(tuple(grid.days.tolist()), grid.assets, grid.values, tolerance=tolerance)
 
-    usual = usual.model_copy(update={"kind": kind, "aliases": tuple(aliases.values())})
+    usual = usual.model_copy(update={"kind": kind, "aliases": aliases})
     assets = tuple(dict.fromkeys((*memo.assets, *panel.assets)))
     memo = memo.model_copy(update={"options": usual, "assets": assets})
     layout = "; ".join(dict.fromkeys(table.layout for table in tables))
@@ -116,6 +115,22 @@ def _decide_kind(
     grid = merge(source, tables)
     is_return = any(word(table.field or "") in RETURN_WORDS for table in tables)
     return units.infer_kind(source, grid.assets, grid.values, is_return)
+
+
+def _name_assets(
+    grid: Grid, aliases: Sequence[Alias], known: Sequence[str], notes: list[str]
+) -> Grid:
+    new_names = [alias.new for alias in aliases]
+    grid = match_case(grid, [*known, *new_names])
+    for alias in aliases:
+        if alias.new in known and alias.old not in (*known, *grid.assets, *new_names):
+            raise InputError(
+                f"An alias renames {alias.old} to {alias.new}, but the database knows only "
+                f"{alias.new}. Give the old ticker first, as in --alias FB=META@2022-06-09."
+            )
+        if alias.new in grid.assets:
+            notes.append(f"{alias.new} is kept under its earlier name, {alias.old}")
+    return apply_aliases(grid, aliases)
 
 
 def _clean_closes(table: Quotes) -> str | None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources.cells import Table
-from eigenwatch_adapters.sources.csv_output import ESCAPED, from_text
+from eigenwatch_adapters.sources.csv_output import ESCAPED
 from eigenwatch_adapters.sources.dates import is_date, is_period
 from eigenwatch_adapters.sources.tables import FrameTable
 
@@ -82,7 +82,8 @@ def listed(labels: Iterable[str]) -> str:
 def asset_names(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():  # A spreadsheet holds the identifier 10107 as 10107.0.
         cells = cells.cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String).str.strip_chars().fill_null("").str.replace(ESCAPED, "${1}")
+    names = cells.cast(pl.String).str.strip_chars().fill_null("")
+    return names.str.normalize("NFC").str.replace(ESCAPED, "${1}")
 
 
 def find_header(table: Table, date_name: str | None, usual_date_name: str | None) -> Header:
@@ -96,7 +97,7 @@ def find_header(table: Table, date_name: str | None, usual_date_name: str | None
         )
     above = [row for row in table.top[:start] if any(row)][-3:]
     width = max(len(row) for row in above)
-    padded = [[from_text(cell) for cell in row] + [""] * (width - len(row)) for row in above]
+    padded = [asset_names(pl.Series(row)).to_list() + [""] * (width - len(row)) for row in above]
 
     def beside_date(row: list[str]) -> list[str]:
         return [cell for column, cell in enumerate(row) if cell and column != date_column]
@@ -121,9 +122,8 @@ def find_header(table: Table, date_name: str | None, usual_date_name: str | None
             labels = max(names, key=lambda row: len(set(beside_date(row))))
             return Header(start, date_column, _fill_merged(labels), fields)
     labels = max(reversed(rows), key=fitness)
-    if len(labels) > len(above[padded.index(labels)]):  # a long title, not a column
-        labels = above[padded.index(labels)]
-    return _split_joined(Header(start, date_column, labels))
+    own_width = len(above[padded.index(labels)])  # A long title above it adds no column.
+    return _split_joined(Header(start, date_column, labels[: max(own_width, date_column + 1)]))
 
 
 def _first_date(table: Table, date_name: str | None) -> tuple[int, int]:

@@ -53,7 +53,7 @@ def read_quotes(table: Table, options: ReadOptions, usual: ReadOptions) -> Quote
     header = find_header(table, options.date_column, usual.date_column)
     if header.fields is None:
         limits.check_panel(table.source, 0, len(header.labels) - 1)
-    only_numbers = len(header.labels) > 50 and not options.asset_column
+    only_numbers = len(header.labels) > 50 and not (options.asset_column or options.decimal)
     only_numbers = only_numbers and find_word(header.labels, ASSET_WORDS) is None
     body = table.body(header.start, header.labels, header.date_column if only_numbers else None)
     body, date_cells, notes = data_rows(body, header.date_column)
@@ -146,8 +146,9 @@ def _arrange(values: Array, places: _Places, days: Days, assets: Sequence[str]) 
         day, asset = divmod(int(slot), len(assets))
         raise InputError(
             f"{places.of_cell(*cells[second])}: {assets[asset]} on {days[day]} is {given[second]}, "
-            f"but {given[first]} in row {places.row_numbers[cells[first][0]]}. "
-            "Remove the duplicate: daily data have one value for each day and asset."
+            f"but its duplicate is {given[first]} in row {places.row_numbers[cells[first][0]]}. "
+            "Keep one value for each day and asset"
+            + (", or name the column of assets with --asset-column." if wide else ".")
         )
     return grid.reshape(len(days), len(assets))
 

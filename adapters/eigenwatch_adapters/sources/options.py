@@ -1,10 +1,10 @@
 """The choices that settle a file which can be read in more than one way."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from eigenwatch.errors import InputError
 from eigenwatch.settings import Section
@@ -24,6 +24,12 @@ class Alias(Section):
     old: str
     new: str
     since: date
+
+    @model_validator(mode="after")
+    def _two_names(self) -> Self:
+        if not self.old or not self.new or self.old == self.new:
+            raise ValueError("an alias needs two different names")
+        return self
 
 
 class ReadOptions(Section):

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import re
 import zipfile
 from pathlib import Path
@@ -16,6 +17,9 @@ from eigenwatch_adapters.sources.cells import TOP_ROWS, Body, Table, readable
 from eigenwatch_adapters.sources.text import TextTable
 
 DATA_FILE = re.compile(r"\.(csv|tsv|txt|parquet|pq|arrow|feather|ipc|xlsx)(\.gz)?$", re.IGNORECASE)
+
+# It warns of every empty column on standard error.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 
 
 def open_table(path: Path, sheet: str | None = None, usual_sheet: str | None = None) -> Table:
@@ -56,6 +60,11 @@ def _as_text(frame: pl.DataFrame) -> list[list[str]]:
     return [["" if cell is None else str(cell).strip() for cell in row] for row in frame.rows()]
 
 
+def _holds_data(row: list[str]) -> bool:
+    """Unlike the rows of a cover sheet."""
+    return sum(map(bool, row)) > 1 and any(re.match(r"\W?\d", cell) for cell in row)
+
+
 def _whole_rows(source: str, labels: list[str], frame: pl.DataFrame, first_number: int) -> Body:
     columns = frame.get_columns()
     labels = labels + [""] * (len(columns) - len(labels))
@@ -88,12 +97,14 @@ class SheetTable:
             for name in self._book.sheet_names
             if sheet in (None, name)
         }
-        filled = [name for name, top in tops.items() if top.height]
+        rows = {name: _as_text(top.to_polars()) for name, top in tops.items()}
+        filled = [name for name in rows if any(map(_holds_data, rows[name]))]
+        filled = filled or [name for name in rows if rows[name]]
         if len(filled) != 1:
             names = ", ".join(self._book.sheet_names)
             raise InputError(f"{source} has the sheets {names}. Name one with data with --sheet.")
         [self._sheet] = filled
-        self.top = _as_text(tops[self._sheet].to_polars())
+        self.top = rows[self._sheet]
 
     def _check_size(self, data: bytes) -> None:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

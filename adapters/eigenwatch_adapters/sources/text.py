@@ -66,7 +66,7 @@ class TextTable:
 
     def _seems_regular(self, start: int, width: int) -> bool:
         """Whether the separators add up. Then a row can be short only if another is too long."""
-        offset = sum(map(len, islice(io.BytesIO(self._data), start)))
+        offset = self._offset(start)
         codes = np.frombuffer(self._data, np.uint8, offset=offset)
         chunks = [codes[first : first + 2**18] for first in range(0, len(codes), 2**18)]
         separators, breaks = (
@@ -119,8 +119,19 @@ class TextTable:
         if only_text is not None:  # Plain numbers parse twice as fast without a stop as text.
             with suppress(pl.exceptions.ComputeError):
                 numbers = dict.fromkeys(text, pl.Float64()) | {str(only_text): pl.String()}
-                return read(schema=numbers)
+                commas = self.separator == ";" and "," in "".join(self.top[start])
+                frame = read(schema=numbers, decimal_comma=commas)
+                if not commas or not self._has_points(start, frame.to_series(only_text)):
+                    return frame
         return read(schema=text)
+
+    def _has_points(self, start: int, text: pl.Series) -> bool:
+        """Whether any number has a point: polars takes it for a decimal mark even beside commas."""
+        points = self._data.count(b".", self._offset(start))
+        return points > text.str.count_matches(".", literal=True).sum()
+
+    def _offset(self, row: int) -> int:
+        return sum(map(len, islice(io.BytesIO(self._data), row)))
 
 
 def _separator(lines: list[str]) -> str:

@@ -58,6 +58,7 @@ def infer_kind(
     if not signed and not is_return:
         step = _usual_step(values)
         if size > _LARGEST_USUAL_MOVE and _look_like_prices(source, values, size, step):
+            _refuse_volumes(source, assets, values)
             return "prices", "they are positive and change little from day to day"
         if size > _LARGEST_USUAL_MOVE or (step is not None and 0 < step < 0.05):
             raise InputError(f"{source}: the numbers could be prices or returns. {_STATE_KIND}")
@@ -96,6 +97,18 @@ def _look_like_prices(source: str, values: Array, size: float, step: float | Non
             "give --kind prices."
         )
     return step < 0.15
+
+
+def _refuse_volumes(source: str, assets: tuple[str, ...], values: Array) -> None:
+    """A column of large numbers that leap about is no price, whatever its header says."""
+    recent = values[-100:]
+    for column in np.flatnonzero(np.count_nonzero(recent > 1000, axis=0) >= 10):
+        ratios = recent[1:, column] / np.maximum(recent[:-1, column], 1)
+        if np.mean(np.abs(ratios - 1) > 0.15) > 0.3:
+            raise InputError(
+                f"{source}: {assets[column]} moves like a volume, not a price. Name the closes "
+                "with --value-column, or give --kind prices if every column holds prices."
+            )
 
 
 def check_kind(quotes: Quotes, kind: Kind, reason: str) -> None:
