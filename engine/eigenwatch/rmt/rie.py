@@ -1,25 +1,122 @@
-"""The rotationally invariant estimator for any weights."""
+"""The rotationally invariant estimator, for any weights and any number of assets.
+
+The oracle ξⱼ = uⱼ'Cuⱼ cannot be seen, but its transform θ(z) = (1/N) Σ ξⱼ/(z − λⱼ) follows from
+the sample's eigenvalues wherever z is clear of the real axis. So cleaning is a deconvolution: find
+the rising curve ξ(λ) with that transform. Zero eigenvalues and outliers are points like any other.
+"""
+
+import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from eigenwatch.arrays import Array
-from eigenwatch.rmt.weights import SampleWeights
+from eigenwatch.arrays import Array, Index
+from eigenwatch.rmt.weights import Complex, SampleWeights
+
+_MOST_KNOTS = 40
+# Rounds of adding back what the wide windows blur; more would amplify noise.
+_SHARPENINGS = 4
+# A narrow window overrules the wide one only when it differs by this many standard errors.
+_SIGNIFICANCE = 3.0
 
 
 def rie(values: Array, weights: SampleWeights) -> Array:
+    """Cleaned eigenvalues for two or more positive, ascending `values`, before rescaling."""
     n = len(values)
-    live = values[values > 1e-11 * values[-1]]
-    z = live * (1 - 1j / np.sqrt(n))
-    terms = live / (z[:, None] - live)
-    t = (terms.sum(axis=1) - terms.diagonal()) / n
-    loads, shares = n * weights.levels, weights.counts * weights.levels
-    theta = t / (1 + loads @ shares * t)
-    for _ in range(8):  # Newton on 1/t as a function of 1/θ, which is nearly linear
-        poles = 1 / (1 - np.outer(theta, loads))
-        gain = poles @ shares
-        theta = 1 / (1 / theta + (theta * gain / t - 1) * gain / (theta * (poles**2 @ shares)))
-    cleaned = live / (np.abs(1 - np.outer(theta, loads)) ** -2 @ shares)
-    zeros = n - len(live)
-    null = max(values.sum() - cleaned.sum(), 0.1 * zeros * cleaned.min()) / max(zeros, 1)
-    return isotonic_regression(np.r_[np.full(zeros, null * (n >= weights.days)), cleaned]).x
+    knots, basis = _interpolation(values)
+    size = len(knots)
+    widths = _window_widths(knots, values, weights)
+
+    offsets = knots[:, None] - values
+    parts = np.empty((2, 2, size, n))  # real, imaginary × wide, narrow × knot × eigenvalue
+    np.reciprocal(offsets * offsets + (widths * widths)[:, :, None], out=parts[1])
+    np.multiply(offsets, parts[1], out=parts[0])
+    sums = parts.reshape(-1, n) if basis is None else parts.reshape(-1, n) @ basis
+    # `transform` takes a curve's values at the knots to its θ(z) at both widths.
+    transform = np.empty((2 * size, size), dtype=np.complex128)
+    np.divide(sums[: 2 * size], n, out=transform.real)
+    np.multiply(sums[2 * size :], widths.reshape(-1, 1) / n, out=transform.imag)
+
+    z = (knots - 1j * widths).ravel()
+    g = transform.sum(axis=1)
+    t = z * g - 1
+    wide, narrow = slice(size), slice(size, None)
+
+    theta, _ = weights.theta(t[wide], n)
+    curve = _deconvolve(transform[wide], theta, g[wide], t[wide], knots)
+
+    expected = transform[narrow] @ curve
+    theta, slope = weights.theta(t[narrow], n, guess=expected)
+    noise = np.abs((1 / t[narrow] - 1 / (theta * slope)) * z[narrow]) / widths[1]
+    curve *= _significant(np.abs(theta.imag) / expected.imag, noise / n)
+    return isotonic_regression(curve if basis is None else basis @ curve).x
+
+
+def _window_widths(knots: Array, values: Array, weights: SampleWeights) -> Array:
+    """The distance of z from the real axis at each knot: a wide row and a narrow row.
+
+    Noise blurs the spectrum on the scale of its bulk, so that sets the wide window. Both shrink
+    with a small eigenvalue, which keeps truly collinear series apart from the bulk, unless the
+    sample is short enough to produce such eigenvalues by itself.
+    """
+    n, days = len(values), weights.effective_days
+    rank = weights.days_above(1e-4)
+    first_reliable = n - rank + min(3 * math.sqrt(n), rank / 2)
+    sink = np.interp(first_reliable, np.arange(n), values) if first_reliable > 0 else 0.0
+    bulk = values[:-1].sum() / (n - 1)
+    widths = np.empty((2, len(knots)))
+    widths[1] = 0.6 * days ** (-1 / 3) * knots + 0.1 * sink
+    widths[0] = np.minimum((10 * bulk + knots) * (1.1 / math.sqrt(days)), 6 * knots + sink)
+    return widths
+
+
+def _deconvolve(transform: Complex, theta: Complex, g: Complex, t: Complex, knots: Array) -> Array:
+    """The smooth curve that explains θ in the wide windows.
+
+    At each z, the line a + bλ has the transform a·g + b·t: two real equations for a and b. Read at
+    the knot, that line is exact for an inverse-Wishart C however wide the window. Reading the
+    residual in the same way then removes most of the blur that curvature causes.
+    """
+    mirrored = g.conj()
+    reading = (knots * mirrored - t.conj()) / (t * mirrored).imag
+    blurred = (reading * theta).imag
+    unblur = np.eye(len(knots)) - (reading[:, None] * transform).imag
+    curve = blurred
+    for _ in range(_SHARPENINGS):
+        curve = blurred + unblur @ curve
+    sharpened: Array = np.maximum(curve, 0.2 * np.abs(blurred))
+    return sharpened
+
+
+def _significant(ratios: Array, noise: Array) -> Array:
+    """The ratios that noise cannot explain, fading smoothly to one for those that it can."""
+    surprise, threshold = np.log(ratios), _SIGNIFICANCE * noise
+    doubt = threshold / np.maximum(np.abs(surprise), threshold)
+    kept: Array = np.exp(surprise * (1 - doubt**4))
+    return kept
+
+
+def _interpolation(values: Array) -> tuple[Array, Array | None]:
+    """Knots among the eigenvalues, and the matrix that joins values at them by straight lines."""
+    if len(values) <= _MOST_KNOTS:
+        return values, None
+    ranks, left = _knot_ranks(len(values))
+    knots = values[ranks]
+    start = knots[left]
+    along = (values - start) / (knots[left + 1] - start + 1e-9 * start)
+    basis = np.zeros((len(values), len(knots)))
+    rows = np.arange(len(values))
+    basis[rows, left] = 1 - along
+    basis[rows, left + 1] = along
+    return knots, basis
+
+
+@lru_cache(maxsize=16)
+def _knot_ranks(n: int) -> tuple[Index, Index]:
+    """Ranks that crowd at both ends, and for each eigenvalue the knot at or below it."""
+    from_top = np.r_[1:8, np.geomspace(8, max(8, n / 7), 8)]
+    ranks = np.unique(
+        np.r_[0, 1, 3, n / 50, np.linspace(0, n - 1, 24), n - from_top].astype(np.intp)
+    )
+    return ranks, np.searchsorted(ranks[:-1], np.arange(n), side="right") - 1
