@@ -1,0 +1,133 @@
+"""How far a window of days departs from earlier modes."""
+
+import math
+
+import numpy as np
+
+from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Modes, Singles, standardise
+
+STATISTICS = ("market_rotation", "subspace_drift", "regrouping", "fleeting_mode", "market_share")
+REGROUPING_DAYS = 25  # fewer than the window, since each day before a change counts against it
+MOVER_SHARE = 0.1  # of the assets, supposing that some have changed group
+
+
+class Window:
+    """Days regressed on the returns of earlier modes. With no change, the residuals are noise.
+
+    Every asset is scaled by its own volatility in the window, so only correlations count. The
+    work is on days × modes and days × days matrices, never on assets × assets.
+    """
+
+    def __init__(self, days: Singles, modes: Modes) -> None:
+        table, holes = standardise(days)
+        factors = table @ modes.vectors
+        common = factors @ modes.vectors.T
+        if holes is not None:  # they are filled from the modes, and so leave no residual
+            for _ in range(2):
+                factors = (table + holes * common) @ modes.vectors
+                common = factors @ modes.vectors.T
+            table += holes * common
+        self.days, self.modes, self.table, self.factors = days, modes, table, factors
+        self.moments = factors.T @ factors
+        self.residuals = table - common
+        left = np.einsum("ti,ti->i", self.residuals, self.residuals)
+        self.whitened = self.residuals / np.sqrt(left + LEAST_SPECIFIC / 2 * len(table))
+        self.gram = self.whitened @ self.whitened.T
+        self._day_size = float(self.gram.trace()) / len(table) + TINY
+
+    def statistics(self) -> list[float]:
+        """`STATISTICS`, each in standard deviations of its sampling noise."""
+        n_days, freedom = len(self.table), self.modes.freedom
+        before, now = (_log_odds(share) for share in self.shares())
+        share = (now - before) * math.sqrt(n_days) / self.modes.share_noise
+        if freedom < 3:
+            return [0.0, 0.0, 0.0, 0.0, share]
+        market, *later = self.leakage()
+        drift = regrouping = 0.0
+        if later:
+            drift = normal_score(sum(later) / len(later), freedom * len(later))
+            # The scale is the spread of this evidence on simulated markets that stand still.
+            evidence = regrouping_evidence(self.peer_odds(REGROUPING_DAYS))
+            regrouping = evidence / math.sqrt(6.5 + freedom / 130)
+        # The largest eigenvalue of noise varies on the Tracy–Widom scale.
+        a, b = math.sqrt(freedom), math.sqrt(n_days)
+        fleeting = (self.fleeting_ratio() - 1) * (a + b) / (1.4 * math.cbrt(1 / a + 1 / b))
+        return [normal_score(market, freedom), drift, regrouping, fleeting, share]
+
+    def leakage(self) -> list[float]:
+        """For each mode, how much of the residuals it explains, over what noise would explain.
+
+        To first order this is the overlap that the mode has lost, over the loss expected from
+        the sampling noise of this window and of the reference.
+        """
+        modes, factors = self.modes, self.factors
+        observed = np.einsum("tk,tk->k", self.gram @ factors, factors)
+        reach = self.moments / modes.values
+        expected = self.gram.diagonal() @ (factors * factors)
+        expected += np.vecdot(reach, self.moments) * (self._day_size / modes.days)
+        # The reference's noise is in the residuals too, and must not be counted twice.
+        inflation = 1 + float(reach.trace()) / (modes.days * len(factors))
+        parts = zip(observed.tolist(), expected.tolist(), modes.damping, strict=True)
+        return [
+            max(seen, 0.0) * inflation / (noise * damping + TINY) for seen, noise, damping in parts
+        ]
+
+    def overlaps(self) -> tuple[Singles, Singles]:
+        """Each mode's squared overlap with the earlier top subspace: observed, and expected."""
+        rotations = self.residuals.T @ self.factors / (self.moments.diagonal() + TINY)
+        lost = (rotations**2).sum(axis=0)
+        return 1 / (1 + lost), 1 / (1 + lost / np.maximum(self.leakage(), TINY))
+
+    def peer_odds(self, n_days: int) -> Singles:
+        """Peers × assets: over the last days, the odds on the peer's loadings against its own.
+
+        The market is regressed out first, so a change of beta alone is no change of group. Each
+        candidate c is a mix of the later modes; with the asset x's own weight w in it taken
+        out, it leaves the sum of squares |(1 + w)·x − c|².
+        """
+        vectors, peers = self.modes.vectors, self.modes.peers
+        table, factors = self.table[-n_days:], self.factors[-n_days:]
+        exposures, moments = table.T @ factors, factors.T @ factors
+        market_size = float(moments[0, 0]) + TINY
+        on_market = moments[0] / market_size
+        squares = np.einsum("ti,ti->i", table, table) - exposures[:, 0] ** 2 / market_size
+        exposures = 2 * (exposures - exposures[:, :1] * on_market)
+        sizes = np.vecdot(vectors @ (moments - moments[:, :1] * on_market), vectors)
+        sizes += LEAST_SPECIFIC * n_days
+        own, other = self.modes.self_weights
+        own = own * (own * squares - np.vecdot(exposures, vectors)) + sizes
+        other = other * (other * squares - vectors[peers] @ exposures.T) + sizes[peers, None]
+        odds: Singles = np.exp(np.minimum(np.log(own / other) * (n_days / 2), 60))
+        return odds
+
+    def fleeting_ratio(self) -> float:
+        """The largest eigenvalue of the residuals, over the Marčenko–Pastur edge."""
+        # The 32nd power leaves little but the top eigenvalue, for a fraction of LAPACK's time.
+        size = math.sqrt(np.vdot(self.gram, self.gram)) + TINY
+        power = self.gram * (2 / size)
+        for _ in range(4):
+            power = power @ power
+        largest = float(np.vdot(power @ self.gram, power)) / (float(np.vdot(power, power)) + 1e-37)
+        edge = (1 + math.sqrt(len(self.gram) / self.modes.freedom)) ** 2
+        return largest / (self._day_size * edge)
+
+    def shares(self) -> tuple[float, float]:
+        """The market mode's share of variance: before, and in this window."""
+        before = float(self.modes.values[0]) / len(self.modes.vectors)
+        return min(before, 1.0), min(float(self.moments[0, 0]) / self.table.size, 1.0)
+
+
+def regrouping_evidence(peer_odds: Singles) -> float:
+    """The log likelihood ratio that some assets changed group. No one asset counts for much."""
+    odds = np.minimum(peer_odds.sum(axis=0), 1000 * len(peer_odds))
+    return float(np.log(odds * (MOVER_SHARE / len(peer_odds)) + (1 - MOVER_SHARE)).sum())
+
+
+def normal_score(ratio: float, freedom: int) -> float:
+    """χ²/ν as a standard normal variable, by Wilson and Hilferty's cube root."""
+    return (math.cbrt(ratio) - 1) * math.sqrt(4.5 * freedom)
+
+
+def _log_odds(share: float) -> float:
+    share = min(max(share, 0.001), 0.99)
+    return math.log(share / (1 - share))
