@@ -1,10 +1,8 @@
 """Turns closes into returns, continuing from stored closes where there are any."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eigenwatch.arrays import Array, Index, Mask
 from eigenwatch_adapters.sources.dates import Days
@@ -13,8 +11,7 @@ from eigenwatch_adapters.sources.units import ticks
 LONGEST_GAP_DAYS = 366  # After that, the ticker may well belong to another company.
 _LONGEST_HOLIDAY = 2  # weekdays on which the whole market may shut without making a gap
 _FLOAT32_NOISE = 2e-6  # Vendors adjust prices in single precision.
-
-Cell = TypeVar("Cell", np.float64, np.bool_)
+_CACHED_CELLS = 2**15  # scratch arrays of this size stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -37,18 +34,24 @@ def price_moves(days: Days, closes: Array, stored: Array | None = None) -> Moves
     known = ~np.isnan(prices)
     gaps = _Gaps.find(days, known)
 
-    before = gaps.previous(prices, np.nan)
-    returns = prices / before
+    returns, tolerance = np.empty(prices.shape), np.empty(prices.shape)
+    returns[0] = np.nan
+    np.divide(prices[1:], prices[:-1], out=returns[1:])
+    after, before = (gaps.rows, gaps.columns), (gaps.previous_rows, gaps.columns)
+    returns[after] = prices[after] / prices[before]
     returns[1:][np.diff(days).astype(int) > LONGEST_GAP_DAYS] = np.nan
     if stored is not None:
         returns[~_is_news(closes, stored, gaps, scale)] = np.nan
-    # Half a tick on each of two closes, in this delivery and in the one before.
-    tolerance = np.divide(tick, before, out=before)
-    for row, ratios in enumerate(returns):  # Row by row, the scratch arrays stay in the cache.
-        tolerance[row] *= 1 + ratios
-    tolerance += _FLOAT32_NOISE
-    returns -= 1
-    return Moves(returns, _spanning(days, known, gaps) & ~np.isnan(returns), tolerance, scale)
+    spanning = _spanning(days, known, gaps)
+    step = _CACHED_CELLS // prices.shape[1] + 1
+    for first in range(0, len(days), step):
+        rows = slice(first, first + step)
+        ratios = returns[rows]
+        # Half a tick on each of two closes, in this delivery and in the one before.
+        tolerance[rows] = tick * (1 + ratios) * ratios / prices[rows] + _FLOAT32_NOISE
+        spanning[rows] &= ~np.isnan(ratios)
+        ratios -= 1
+    return Moves(returns, spanning, tolerance, scale)
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,10 @@ class _Gaps:
         ]
         return cls(rows[stops + 1] + 1, columns[stops], rows[stops])
 
-    def previous(self, cells: NDArray[Cell], absent: float) -> NDArray[Cell]:
+    def previous(self, cells: Mask) -> Mask:
         """For each close, what `cells` holds at the asset's previous close."""
-        shifted = np.empty_like(cells)
-        shifted[0], shifted[1:] = absent, cells[:-1]
+        shifted = np.zeros_like(cells)
+        shifted[1:] = cells[:-1]
         shifted[self.rows, self.columns] = cells[self.previous_rows, self.columns]
         return shifted
 
@@ -120,6 +123,6 @@ def _is_news(new: Array, stored: Array, gaps: _Gaps, scale: Array) -> Mask:
     """Which returns the delivery speaks of. The others stay as they are stored."""
     given = ~np.isnan(new)
     changed = given & (np.isnan(stored) | ((new != stored) & (scale == 1)))
-    both_given = given & gaps.previous(given, False)
-    news: Mask = both_given | changed | gaps.previous(changed, False)
+    both_given = given & gaps.previous(given)
+    news: Mask = both_given | changed | gaps.previous(changed)
     return news
