@@ -10,6 +10,7 @@ from eigenwatch.events import Rebalanced
 from eigenwatch.portfolio.settings import RebalanceConfig
 from eigenwatch_adapters.backtest import backtest, review_protocol
 from eigenwatch_adapters.backtest.review import CLEANERS, PREDICTORS
+from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.sources.simulated import simulate_market
 from tests.portfolio.markets import PLAIN, feed, quiet_config
 
@@ -130,6 +131,13 @@ def test_the_reviews_protocol_ranks_the_cleaners_and_tracks_the_oracle(wide):
     assert {cell.predictor for cell in review.table() if cell.looks_ahead} == {"omniscient"}
     for point in review.oracle_curve():
         assert point.count < 100 or point.rie == pytest.approx(point.realised, rel=0.15)
+
+
+def test_the_review_takes_a_security_under_two_tickers_once():
+    twin = np.where(np.arange(170) < 160, PANEL.returns[:, 3], 0.05)
+    doubled = Panel(PANEL.days, (*PANEL.assets, "TWIN"), np.column_stack([PANEL.returns, twin]))
+    expected = review_protocol(PANEL, 40, 10).volatility
+    assert review_protocol(doubled, 40, 10).volatility == pytest.approx(expected)
 
 
 def test_a_cell_of_the_review_matches_the_formulas_written_out(wide):

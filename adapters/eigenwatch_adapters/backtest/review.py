@@ -9,7 +9,7 @@ from datetime import date
 
 import numpy as np
 
-from eigenwatch.arrays import Array
+from eigenwatch.arrays import Array, Index
 from eigenwatch.errors import InputError
 from eigenwatch.estimation.universe import TRADING_SHARE
 from eigenwatch.methods import Method
@@ -21,6 +21,7 @@ from eigenwatch_adapters.sources.panel import Panel
 PREDICTORS = ("min-variance", "omniscient", "mean-reversion", "random")
 _METHODS: dict[str, Method] = {"rie": "rie", "iws": "iws", "clipping": "clip", "linear": "linear"}
 CLEANERS = (*_METHODS, "identity", "sample")
+_SAME_SECURITY = 0.99
 
 
 @dataclass(frozen=True)
@@ -92,18 +93,26 @@ def review_protocol(panel: Panel, window: int = 1000, hold: int = 60, seed: int 
     return Review(window, hold, days, np.array(volatility), np.hstack(spectra))
 
 
+def _universe(past: Array, day: date) -> Index:
+    """The assets that traded throughout the training period, each security once."""
+    traded = (np.isnan(past).mean(axis=0) <= 0.05) & ((np.abs(past) > 0).mean(axis=0) > 0.5)
+    columns = np.flatnonzero(traded & np.isfinite(past[-1]))
+    unit = np.nan_to_num(past[:, columns])
+    unit /= np.linalg.norm(unit, axis=0)
+    # Two tickers for one security look like a riskless spread, until the day they part.
+    columns = columns[~np.triu(np.abs(unit.T @ unit) > _SAME_SECURITY, 1).any(axis=0)]
+    if len(columns) < 2:
+        raise InputError(
+            f"Fewer than two assets traded throughout the {len(past)} days up to {day}. "
+            "Give a shorter window."
+        )
+    return columns
+
+
 def _period(
     returns: Array, window: int, random: np.random.Generator, day: date
 ) -> tuple[Array, Array]:
-    past = returns[:window]
-    usable = (np.isnan(past).mean(axis=0) <= 0.05) & ((np.abs(past) > 0).mean(axis=0) > 0.5)
-    usable &= np.isfinite(past[-1])
-    if usable.sum() < 2:
-        raise InputError(
-            f"Fewer than two assets traded throughout the {window} days up to {day}. "
-            "Give a shorter window."
-        )
-    returns = returns[:, usable]
+    returns = returns[:, _universe(returns[:window], day)]
     centred = np.nan_to_num(returns - np.nanmean(returns[:window], axis=0))
     sizes = np.linalg.norm(centred, axis=1, keepdims=True)
     # Back on the training period's scale, so that the figures read as returns.
@@ -112,8 +121,8 @@ def _period(
     training, test = np.split(steady / deviation, [window])
     values, vectors = decompose(training.T @ training / window)
 
-    weights = SampleWeights.flat(window)
-    spectra = {name: clean_spectrum(values, weights, method) for name, method in _METHODS.items()}
+    weights, rows = SampleWeights.flat(window), (training, np.full(window, 1 / window))
+    spectra = {name: clean_spectrum(values, weights, how, rows) for name, how in _METHODS.items()}
     spectra |= {"identity": np.ones(len(values)), "sample": clean_spectrum(values, weights, "none")}
     predictors = np.array(
         [

@@ -57,7 +57,9 @@ def on_cluster(
 
     try:
         client = distributed.Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
+    except ValueError:
+        raise InputError(f"{scheduler} is no Dask address. Write it as tcp://HOST:8786.") from None
+    except OSError as error:
         raise UnavailableError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         # Scattered data die with their workers. The scheduler keeps a task, and can run it again.

@@ -160,7 +160,7 @@ def _show(result: "Backtest", as_json: bool) -> None:
                 run.strategy,
                 f"{run.annual_volatility:.2%} ± {run.annual_volatility_error:.2%}",
                 f"{run.bias:.2f} ± {run.bias_error:.2f}",
-                f"{run.log_likelihood:.4f}",
+                f"{run.log_likelihood:#.5g}",
                 f"{run.annual_turnover:.1f}",
                 f"{run.max_drawdown:.1%}",
                 f"{run.annual_return:.1%}",
