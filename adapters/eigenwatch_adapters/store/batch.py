@@ -36,7 +36,8 @@ class Batch:
 
     @property
     def is_full(self) -> bool:
-        return self.size >= _FULL_BYTES
+        # A checkpoint is a place to resume from, so it should not wait.
+        return self.size >= _FULL_BYTES or bool(self.checkpoints)
 
     def add(self, table: sa.Table, row: Row) -> None:
         self.rows[table].append(row)
