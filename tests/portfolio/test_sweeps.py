@@ -39,6 +39,12 @@ def test_local_processes_give_the_same_bits(expected):
     assert_same(backtest(PANEL, GRID, workers=2), expected)
 
 
+def test_a_malformed_scheduler_address_is_refused():
+    pytest.importorskip("distributed")
+    with pytest.raises(InputError, match="tcp://HOST:8786"):
+        backtest(PANEL, GRID, scheduler="nonsense://")
+
+
 def test_a_dask_cluster_gives_the_same_bits_though_a_worker_dies_midway(expected):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(

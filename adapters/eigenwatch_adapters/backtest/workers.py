@@ -54,8 +54,10 @@ def on_cluster(
     """The same, on Dask, which runs the work of a lost worker again."""
     import dask
     import distributed
+    from distributed.comm.addressing import resolve_address
 
     try:
+        resolve_address(scheduler)  # a client made with a malformed one hangs when collected
         client = distributed.Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError:
         raise InputError(f"{scheduler} is no Dask address. Write it as tcp://HOST:8786.") from None
