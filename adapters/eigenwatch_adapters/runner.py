@@ -10,8 +10,9 @@ from heapq import merge
 from pathlib import Path
 from typing import Any, Self
 
+from eigenwatch.config import Config
 from eigenwatch.events import Alert, AlertClosed
-from eigenwatch_adapters.settings import Settings
+from eigenwatch_adapters.settings import NOTIFY_DAYS, Settings
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.store import checkpoints, journal, tables
 from eigenwatch_adapters.store.alerts import stable_id
@@ -38,14 +39,15 @@ class Runner:
     def __init__(
         self,
         db: str | Path,
-        settings: Settings | None = None,
+        settings: Config | None = None,
         *,
         create: bool = True,
         rebuild: bool = False,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         progress: Progress = lambda *_: None,
     ) -> None:
-        self._settings = settings or Settings()
+        self._asked = settings
+        self._notify_days = settings.notify_days if isinstance(settings, Settings) else NOTIFY_DAYS
         self._rebuild, self._clock, self._progress = rebuild, clock, progress
         self._turn = threading.Lock()
         self._playback: Playback | None = None
@@ -60,7 +62,7 @@ class Runner:
             self.database.close()
             raise
         try:
-            self.setup = reconcile(self.database, self._settings, rebuild)
+            self.setup = reconcile(self.database, self._asked, rebuild)
         except BaseException:
             self.close()
             raise
@@ -132,7 +134,7 @@ class Runner:
             try:
                 if not self._writer.claim():  # another process wrote while we were cut off
                     self._forget()
-                    self.setup = reconcile(self.database, self._settings, self._rebuild)
+                    self.setup = reconcile(self.database, self._asked, self._rebuild)
                 outcome = Outcome()
                 self._apply_config(outcome)
                 yield outcome
@@ -154,7 +156,7 @@ class Runner:
         return self._playback.engine.last_day if self._playback else self.database.last_day()
 
     def _is_recent(self, alert: Alert) -> bool:
-        return (self._clock().date() - alert.day).days <= self._settings.notify_days
+        return (self._clock().date() - alert.day).days <= self._notify_days
 
     def _apply_config(self, outcome: Outcome) -> None:
         head = self._writer.head

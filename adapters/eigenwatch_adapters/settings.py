@@ -48,7 +48,7 @@ def load_settings(path: str | Path | None) -> Settings:
     try:
         return Settings.model_validate(table, context={"folder": path.parent})
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from None
+        raise InputError(f"{path}: {explain(error)}") from None
 
 
 def _inline_side_files(table: dict[str, Any], folder: Path) -> None:
@@ -79,7 +79,8 @@ def _side_files(
                 yield section, key, *read_numbers(folder / name, *columns)
 
 
-def _explain(error: ValidationError) -> str:
+def explain(error: ValidationError) -> str:
+    """One sentence that names the key at fault."""
     # A misspelt key also leaves the right one missing, so it is the one to report.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     location = [str(part) for part in problem["loc"]]

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pydantic import ValidationError
+
 from eigenwatch.config import Config
 from eigenwatch.engine import ALGORITHM_VERSION
 from eigenwatch.errors import InputError
+from eigenwatch_adapters.settings import explain
 from eigenwatch_adapters.store.connection import Row
 from eigenwatch_adapters.store.packing import json_digest
 from eigenwatch_adapters.store.view import View
@@ -25,7 +28,10 @@ class Setup:
     @classmethod
     def of(cls, config: Config) -> Self:
         # Only the engine's sections: the others may hold secrets.
-        config = Config(**{name: getattr(config, name) for name in Config.model_fields})
+        try:
+            config = Config(**{name: getattr(config, name) for name in Config.model_fields})
+        except ValidationError as error:  # such as a book's model, which only a database could lack
+            raise InputError(explain(error)) from None
         settings = config.model_dump(mode="json")
         key = json_digest([ALGORITHM_VERSION, settings])
         return cls(config, {"id": key, "algorithm": ALGORITHM_VERSION, "settings": settings})

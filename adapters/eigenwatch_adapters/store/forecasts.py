@@ -65,7 +65,6 @@ def snapshot_row(snapshot: Snapshot, cleaning: str) -> dict[str, Any]:
         "model": snapshot.model,
         "assets": len(snapshot.assets),
         "mean_volatility": float(snapshot.volatility.mean()),
-        "top_eigenvalue": float(snapshot.cleaning.eigenvalues.max()),
         **vars(snapshot.health),
         "cleaning": cleaning,
         "digest": snapshot_digest(cleaning, data),

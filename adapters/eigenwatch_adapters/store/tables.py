@@ -69,7 +69,6 @@ days = _revised(
 HEALTH = (
     "assets",
     "mean_volatility",
-    "top_eigenvalue",
     "factors",
     "effective_q",
     "condition_number",

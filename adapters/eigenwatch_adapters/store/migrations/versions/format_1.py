@@ -19,7 +19,7 @@ _TABLES = {
     "days": """day DATE NOT NULL, {lifetime}, holiday BOOLEAN NOT NULL, returns INTEGER NOT NULL,
         config TEXT NOT NULL, PRIMARY KEY (day, revision)""",
     "snapshots": """day DATE NOT NULL, model TEXT NOT NULL, {lifetime}, assets INTEGER,
-        mean_volatility {real}, top_eigenvalue {real}, factors INTEGER, effective_q {real},
+        mean_volatility {real}, factors INTEGER, effective_q {real},
         condition_number {real}, coverage {real}, recent_bias {real}, cleaning TEXT NOT NULL,
         digest TEXT NOT NULL, data {blob} NOT NULL, PRIMARY KEY (day, model, revision)""",
     "measures": """day DATE NOT NULL, subject TEXT NOT NULL, name TEXT NOT NULL, {lifetime},
