@@ -1,38 +1,184 @@
-"""Cleaning in one call, for a table of returns or for eigenvalues."""
+"""Cleaning in one call, for a table of returns or for a list of eigenvalues."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eigenwatch.arrays import Array
-from eigenwatch.rmt import Method, SampleWeights, clean_matrix, clean_spectrum
+from eigenwatch.arrays import Array, Mask
+from eigenwatch.errors import InputError
+from eigenwatch.methods import Method
+from eigenwatch.rmt import (
+    CleanedMatrix,
+    SampleWeights,
+    check_method,
+    clean_matrix,
+    clean_spectrum,
+    gram,
+)
+from eigenwatch.rmt.holes import clean_with_holes
+from eigenwatch.rmt.spectrum import checked_spectrum
+from eigenwatch.tables import read_table
+
+# A frozen price gets this share of the median volatility, which keeps the matrix invertible.
+_FROZEN_VOLATILITY = 1e-4
+# From this many assets, the RIE is tried in float32, which is nearly twice as fast. The result
+# stands if its smallest eigenvalue is at least this share of the largest, far above the rounding.
+_SINGLE_FROM = 256
+_SINGLE_RANGE = 5e-5
 
 
 @dataclass(frozen=True)
 class Cleaned:
+    """A cleaned covariance matrix, in the units of the returns. Rows follow `assets`.
+
+    The two spectra are those of the correlation matrix, ascending. `factors` counts the raw
+    eigenvalues that stand clear of the noise.
+    """
+
+    assets: tuple[Hashable, ...]
     covariance: Array
     correlation: Array
+    volatility: Array
+    mean: Array
+    raw_eigenvalues: Array
+    eigenvalues: Array
+    factors: int
 
 
-def clean(returns: ArrayLike, method: Method = "rie", half_life: float | None = None) -> Cleaned:
-    table = np.asarray(returns, dtype=np.float64)
-    days = np.exp2(np.arange(1 - len(table), 1) / (half_life or np.inf))
-    sample = np.cov(table.T, aweights=days)
-    scale = np.sqrt(np.outer(sample.diagonal(), sample.diagonal()))
-    correlation = clean_matrix(sample / scale, SampleWeights.of(days), method).correlation
-    return Cleaned(correlation * scale, correlation)
+def clean(
+    returns: Any,
+    method: Method = "rie",
+    half_life: float | None = None,
+    *,
+    q_eff: float | None = None,
+) -> Cleaned:
+    """Clean the correlations of a days × assets table, and keep its sample volatilities.
+
+    `returns` is a numpy array or a pandas or polars frame, oldest day first; NaN or null is a day
+    without a return. Days count equally, or fade with `half_life`. `q_eff` replaces the ratio
+    assets / days, to allow for autocorrelation or fat tails.
+    """
+    table, assets = read_table(returns)
+    seen = _seen(table, assets)
+    if not (traded := seen.any(axis=1)).all():  # a holiday ages nothing
+        table, seen = table[traded], seen[traded]
+
+    # Removing the mean uses up one day.
+    weights = _sample_weights(len(assets), len(table) - 1, half_life, q_eff)
+    check_method(method, len(assets), weights)
+    ages = np.arange(len(table))[::-1]
+    day_weights = np.exp2(-np.minimum(ages / (half_life or np.inf), 200))
+    day_weights /= day_weights.sum()
+
+    rows, mean, volatility = _standardise(table, seen, day_weights)
+    if seen.all():
+        result = _clean_whole(rows, day_weights, weights, method)
+    else:
+        result = clean_with_holes(rows, seen, day_weights, weights, method)
+    correlation = result.correlation.astype(np.float64, copy=False)
+    covariance = np.outer(volatility, volatility)
+    covariance *= correlation
+    return Cleaned(
+        assets,
+        covariance,
+        correlation,
+        volatility,
+        mean,
+        result.raw_eigenvalues,
+        result.eigenvalues,
+        result.factors,
+    )
 
 
 def clean_eigenvalues(
     values: ArrayLike,
-    n_samples: int | None = None,
+    n_samples: float | None = None,
     method: Method = "rie",
     *,
     half_life: float | None = None,
+    q_eff: float | None = None,
 ) -> Array:
-    if half_life:
-        weights = SampleWeights.exponential([half_life], n_samples)
+    """Clean the ascending eigenvalues of a sample matrix, zeros included, keeping their sum.
+
+    Describe the sample by `n_samples`, by `half_life` for an EWMA, by both for an EWMA that has
+    seen only so many days, or by the effective ratio `q_eff` of assets to days.
+    """
+    spectrum = checked_spectrum(values)
+    weights = _sample_weights(len(spectrum), n_samples, half_life, q_eff)
+    check_method(method, len(spectrum), weights)
+    return clean_spectrum(spectrum, weights, method)
+
+
+def _clean_whole(
+    rows: Array, day_weights: Array, weights: SampleWeights, method: Method
+) -> CleanedMatrix:
+    def in_precision(dtype: type[np.floating[Any]]) -> CleanedMatrix:
+        sample = gram(np.multiply(rows, np.sqrt(day_weights)[:, None], dtype=dtype))
+        np.fill_diagonal(sample, 1.0)
+        return clean_matrix(sample, weights, method, (rows, day_weights))
+
+    if method == "rie" and rows.shape[1] >= _SINGLE_FROM:
+        result = in_precision(np.float32)
+        if result.eigenvalues[0] > _SINGLE_RANGE * result.eigenvalues[-1]:
+            return result
+    return in_precision(np.float64)
+
+
+def _sample_weights(
+    n_assets: int, days: float | None, half_life: float | None, q_eff: float | None
+) -> SampleWeights:
+    if q_eff is not None:
+        if half_life is not None:
+            raise InputError(
+                "Give half_life or q_eff, not both: a half-life sets the noise itself."
+            )
+        if not 0 < q_eff <= n_assets:
+            raise InputError(f"q_eff must be above 0 and at most {n_assets}, not {q_eff}.")
+        return SampleWeights.flat(n_assets / q_eff)
+    if half_life is not None:
+        return SampleWeights.exponential([half_life], days)
+    if days is None:
+        raise InputError("Say how the sample was made: give n_samples, half_life or q_eff.")
+    return SampleWeights.flat(days)
+
+
+def _seen(table: Array, assets: tuple[Hashable, ...]) -> Mask:
+    """Where the table has returns."""
+    if len(table) < 2:
+        raise InputError(f"A covariance needs at least 2 days of returns, not {len(table)}.")
+    seen = np.isfinite(table)
+    if seen.all():
+        return seen
+    for day, column in np.argwhere(np.isinf(table))[:1]:
+        raise InputError(
+            f"Asset {assets[column]!r} has an infinite return in row {day}. Use NaN for no return."
+        )
+    for column in np.flatnonzero(seen.sum(axis=0) < 2)[:1]:
+        raise InputError(f"Asset {assets[column]!r} has fewer than 2 returns. Leave it out.")
+    return seen
+
+
+def _standardise(table: Array, seen: Mask, day_weights: Array) -> tuple[Array, Array, Array]:
+    """Returns with zero mean and unit variance over each asset's own days, and those moments."""
+    if whole := seen.all():
+        shares = np.broadcast_to(day_weights[:, None], table.shape)
+        concentration = day_weights @ day_weights
     else:
-        weights = SampleWeights.flat(n_samples or 0)
-    return clean_spectrum(np.asarray(values, dtype=np.float64), weights, method)
+        table, shares = np.where(seen, table, 0), seen * day_weights[:, None]
+        shares /= shares.sum(axis=0)
+        concentration = np.einsum("ij,ij->j", shares, shares)
+    mean = np.einsum("ij,ij->j", shares, table)
+    rows = table - mean if whole else (table - mean) * seen
+    spread = np.sqrt(np.einsum("ij,ij,ij->j", shares, rows, rows))
+    if not np.isfinite(spread).all():
+        raise InputError("The returns are too large to square. Check their units.")
+    moving = spread > 1e-12 * np.abs(mean)
+    if not moving.any():
+        raise InputError("No asset's returns ever change, so there is no covariance to estimate.")
+    rows *= moving / np.where(moving, spread, 1)
+    volatility = spread / np.sqrt(np.maximum(1 - concentration, 1e-12))
+    volatility[~moving] = _FROZEN_VOLATILITY * np.median(volatility[moving])
+    return rows, mean, volatility

@@ -64,9 +64,9 @@ def clean_matrix(
     """Clean a sample correlation matrix into one that is symmetric and positive definite.
 
     `rows` is the standardised days × assets table and each day's weight. `cv` needs it, and
-    `linear` uses it to allow for fat tails.
+    `linear` uses it to allow for fat tails. A float32 matrix is cleaned in float32.
     """
-    raw, vectors = decompose(correlation)
+    raw, vectors = decompose(correlation, single=correlation.dtype == np.float32)
     factors = count_factors(raw, weights)
     if method == "factor":
         matrix = factor_model(raw, vectors, factors)

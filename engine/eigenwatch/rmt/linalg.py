@@ -22,7 +22,7 @@ def decompose(matrix: NDArray[np.floating[Any]], *, single: bool = False) -> tup
     eigenvalues below about 1e-6 of the largest.
     """
     solve, dtype = (lapack.ssyevd, np.float32) if single else (lapack.dsyevd, np.float64)
-    values, vectors, failed = solve(np.array(matrix, dtype, order="F"), lower=1, overwrite_a=1)
+    values, vectors, failed = solve(np.array(matrix.T, dtype, order="F"), lower=0, overwrite_a=1)
     if failed or not np.isfinite(values).all():
         raise InputError("The matrix has no eigendecomposition: it holds a NaN or an infinity.")
     return values.astype(np.float64, copy=False), vectors
