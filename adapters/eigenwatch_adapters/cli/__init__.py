@@ -15,6 +15,7 @@ COMMANDS: list[str] = [
     "replay",
     "status",
     "alerts",
+    "stability",
     "export",
     "risk",
     "rebalance",

@@ -41,7 +41,8 @@ class SimulatedMarket:
 
     def covariance(self, row: int = -1) -> Array:
         """The true covariance of one row's returns."""
-        return self.correlation(row) * np.outer(self.volatility[row], self.volatility[row])
+        matrix: Array = self.correlation(row) * np.outer(self.volatility[row], self.volatility[row])
+        return matrix
 
 
 def simulate_market(
@@ -90,7 +91,7 @@ def simulate_market(
     returns *= volatility
     np.maximum(returns, -0.95, out=returns)
 
-    days = tuple(np.busday_offset(LAST_DAY, np.arange(1 - n_days, 1)).tolist())
+    days = tuple(np.busday_offset([LAST_DAY], np.arange(1 - n_days, 1)).tolist())
     assets = tuple(f"A{number:0{max(3, len(str(n_assets - 1)))}}" for number in range(n_assets))
     names = [*SECTOR_NAMES, *(f"Sector {k + 1}" for k in range(len(SECTOR_NAMES), n_sectors))]
     return SimulatedMarket(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from eigenwatch.monitoring.window import STATISTICS, normal_score
+from eigenwatch.monitoring.window import STATISTICS
 from eigenwatch.state import Stateful
 
 FIRST_BLOCKS = 2  # before any score
@@ -15,7 +15,7 @@ BLOCKS_AN_EPISODE = 1.5
 # Thresholds in standard deviations. Any alert is beyond the first. Where nothing shows that the
 # market drifts, a reading at the first is most likely chance, so it takes the second.
 BEYOND_NOISE, BEYOND_DOUBT = 2.0, 4.1
-STILL_LEAKAGE = 1.08  # the most that fat tails add to the market mode's expected rotation
+CRITICAL = 6.0
 
 
 class Baseline(Stateful):
@@ -44,8 +44,8 @@ class Baseline(Stateful):
         self._peak = max(self._peak, *scores)
         return dict(zip(STATISTICS, scores, strict=True))
 
-    def close_block(self, freedom: int) -> None:
-        """`freedom` is the number of ways in which the market mode can leave the top subspace."""
+    def close_block(self, *, drifts: bool) -> None:
+        """`drifts` says whether this market is known to drift."""
         if not self._block:
             return
         if self._usual:
@@ -61,8 +61,7 @@ class Baseline(Stateful):
         # Never less than sampling noise, widened while the usual level is itself uncertain.
         self._spread = np.maximum(spread, math.sqrt(1 + 1 / blocks)).tolist()
         self._usual = usual.tolist()
-        still = normal_score(STILL_LEAKAGE, max(freedom, 1)) + 2 * self._spread[0] / blocks**0.5
-        self.threshold = self._threshold(drifts=self._usual[0] > still)
+        self.threshold = self._threshold(drifts=drifts)
 
     def _threshold(self, *, drifts: bool) -> float:
         if not drifts or len(self._peaks) < BLOCKS_A_YEAR:

@@ -9,10 +9,10 @@ import numpy as np
 
 from eigenwatch.arrays import Index
 from eigenwatch.events import Alert
+from eigenwatch.monitoring.baseline import CRITICAL
 from eigenwatch.monitoring.modes import TINY, Singles
 from eigenwatch.monitoring.window import Window, regrouping_evidence
 
-CRITICAL_SCORE = 6.0
 NAMED_IN_MESSAGE, USUALLY_NAMED, MOST_NAMED = 5, 10, 50
 CLEAR_ODDS = 100.0
 
@@ -52,7 +52,7 @@ def explain(
         names,
         f"{finding.sentence} The move is {score:.1f} standard deviations beyond what is usual for "
         f"this market. Most responsible: {', '.join(labels)}.",
-        "critical" if score >= max(CRITICAL_SCORE, 1.5 * threshold) else "warning",
+        "critical" if score >= CRITICAL else "warning",
         evidence={
             "score": score,
             "threshold": threshold,

@@ -34,7 +34,8 @@ def level_days(days: Array) -> Array:
     levelled: Array = days / spread[:, None]
     centre = (mean / spread)[:, None]
     np.minimum(levelled, centre + LONGEST_JUMP, out=levelled)
-    return np.maximum(levelled, centre - LONGEST_JUMP, out=levelled)
+    np.maximum(levelled, centre - LONGEST_JUMP, out=levelled)
+    return levelled
 
 
 def standardise(days: Singles) -> tuple[Singles, Singles | None]:
@@ -93,7 +94,8 @@ class Modes:
         if count <= MOST_PEERS:
             return np.arange(count)
         # Steps of the golden ratio cover any layout of sectors, in runs or interleaved.
-        return (np.arange(MOST_PEERS) * (5**0.5 - 1) / 2 % 1 * count).astype(np.intp)
+        places = np.arange(MOST_PEERS) * (math.sqrt(5) - 1) / 2 % 1
+        return (places * count).astype(np.intp)
 
     @cached_property
     def self_weights(self) -> tuple[Singles, Singles]:

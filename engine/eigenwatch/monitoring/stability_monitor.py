@@ -12,6 +12,7 @@ from eigenwatch.episodes import Episodes
 from eigenwatch.estimation.universe import Move
 from eigenwatch.events import Event, Measured
 from eigenwatch.monitoring.baseline import Baseline
+from eigenwatch.monitoring.drifting import DriftEvidence
 from eigenwatch.monitoring.episode import Episode
 from eigenwatch.monitoring.explanation import explain
 from eigenwatch.monitoring.modes import Modes, Singles, level_days
@@ -20,7 +21,7 @@ from eigenwatch.monitoring.window import Window
 from eigenwatch.state import State, Stateful
 
 RECENT_DAYS, REFERENCE_DAYS, SHORTEST_REFERENCE = 30, 250, 60
-READ_EVERY, REFIT_EVERY = 5, 30
+READ_EVERY, REFIT_EVERY, TEST_DRIFT_EVERY = 5, 30, 60
 RECENT_COVERAGE, REFERENCE_COVERAGE = 0.5, 0.6  # the share of days that an asset must have
 
 
@@ -34,6 +35,7 @@ class StabilityMonitor(Stateful):
         "_days",
         "_members",
         "_baseline",
+        "_drift",
         "_episode",
         "_episodes",
     )
@@ -47,6 +49,7 @@ class StabilityMonitor(Stateful):
         self._members: Index = np.zeros(0, dtype=np.intp)  # the assets that the modes cover
         self._modes: Modes | None = None
         self._baseline = Baseline(config.alerts_per_year)
+        self._drift = DriftEvidence()
         self._episodes = Episodes()
         self._episode = Episode()
 
@@ -86,7 +89,7 @@ class StabilityMonitor(Stateful):
 
     def _read(self, day: date) -> list[Event]:
         if due := self._count % REFIT_EVERY == 0:
-            self._baseline.close_block(self._modes.freedom if self._modes else 0)
+            self._baseline.close_block(drifts=self._drift.convincing)
         recent = self._days[-RECENT_DAYS:].take(self._members, axis=1)
         fading = math.isnan(recent.sum()) and not _covered(recent, RECENT_COVERAGE).all()
         if due or fading or self._modes is None:
@@ -95,6 +98,8 @@ class StabilityMonitor(Stateful):
         if self._modes is None:
             ended, self._episode = self._episode.statistic, Episode()
             return self._episodes.close(day, f"stability.{ended}")
+        if self._count % TEST_DRIFT_EVERY == 0:
+            self._drift.add(self._days.take(self._members, axis=1), self._modes)
         window = Window(recent, self._modes)
         scores = self._baseline.score(window.statistics())
         if scores is None:

@@ -8,7 +8,8 @@ from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Modes, Singles, st
 
 STATISTICS = ("market_rotation", "subspace_drift", "regrouping", "fleeting_mode", "market_share")
 REGROUPING_DAYS = 25  # fewer than the window, since each day before a change counts against it
-MOVER_SHARE = 0.1  # of the assets, supposing that some have changed group
+MOVERS, MOVER_SHARE = 20, 0.1  # supposing that some assets have changed group, the lesser did
+REGROUPING_NOISE = 2.5  # the spread of that evidence on simulated markets that stand still
 
 
 class Window:
@@ -46,13 +47,15 @@ class Window:
         drift = regrouping = 0.0
         if later:
             drift = normal_score(sum(later) / len(later), freedom * len(later))
-            # The scale is the spread of this evidence on simulated markets that stand still.
             evidence = regrouping_evidence(self.peer_odds(REGROUPING_DAYS))
-            regrouping = evidence / math.sqrt(6.5 + freedom / 130)
+            # Evidence against a change varies more, with the groups' strength, and matters less.
+            regrouping = max(evidence, evidence / 2) / REGROUPING_NOISE
         # The largest eigenvalue of noise varies on the Tracy–Widom scale.
         a, b = math.sqrt(freedom), math.sqrt(n_days)
         fleeting = (self.fleeting_ratio() - 1) * (a + b) / (1.4 * math.cbrt(1 / a + 1 / b))
-        return [normal_score(market, freedom), drift, regrouping, fleeting, share]
+        # However many assets there are, the market mode's expected leakage is only good to 7%.
+        rotation = normal_score(market, 1 / (1 / freedom + 0.07**2 / 2))
+        return [rotation, drift, regrouping, fleeting, share]
 
     def leakage(self) -> list[float]:
         """For each mode, how much of the residuals it explains, over what noise would explain.
@@ -119,11 +122,14 @@ class Window:
 
 def regrouping_evidence(peer_odds: Singles) -> float:
     """The log likelihood ratio that some assets changed group. No one asset counts for much."""
-    odds = np.minimum(peer_odds.sum(axis=0), 1000 * len(peer_odds))
-    return float(np.log(odds * (MOVER_SHARE / len(peer_odds)) + (1 - MOVER_SHARE)).sum())
+    n_peers, n_assets = peer_odds.shape
+    prior = min(MOVER_SHARE, MOVERS / n_assets)
+    return float(
+        np.log(np.minimum(peer_odds.sum(axis=0) * (prior / n_peers), 100) + (1 - prior)).sum()
+    )
 
 
-def normal_score(ratio: float, freedom: int) -> float:
+def normal_score(ratio: float, freedom: float) -> float:
     """χ²/ν as a standard normal variable, by Wilson and Hilferty's cube root."""
     return (math.cbrt(ratio) - 1) * math.sqrt(4.5 * freedom)
 
