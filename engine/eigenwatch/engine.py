@@ -6,114 +6,153 @@ from datetime import date
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eigenwatch.arrays import Array, Mask
+from eigenwatch.checks import check_day, check_size, named_returns
 from eigenwatch.config import Config
 from eigenwatch.errors import InputError
 from eigenwatch.estimation.model import Model
-from eigenwatch.estimation.universe import Move, Universe
+from eigenwatch.estimation.sample import Sample
+from eigenwatch.estimation.screen import Observation, Screen
+from eigenwatch.estimation.universe import RETURNS_TO_JOIN, Universe
 from eigenwatch.events import Cleaned, Event, Holiday
+from eigenwatch.monitoring.data_checks import DataChecks
 from eigenwatch.monitoring.stability_monitor import StabilityMonitor
 from eigenwatch.portfolio.desk import Desk
 from eigenwatch.snapshot import Snapshot
-from eigenwatch.state import State
+from eigenwatch.state import State, Stateful
 
+# Raised whenever the same config and days would give other numbers, or another state.
 ALGORITHM_VERSION = 1
 
 
-class Engine:
+class Engine(Stateful):
+    """A deterministic function of its config and the days that it has seen."""
+
+    STATE = ("last_day", "_as_of", "_universe", "_screen", "_checks", "_stability", "_desk")
+
     def __init__(self, config: Config | None = None) -> None:
         self.config = config = config or Config()
         self.last_day: date | None = None
+        self._as_of: date | None = None  # the last trading day
         self._universe = Universe()
-        self._models = {name: Model(name, model) for name, model in config.models.items()}
-        self._monitor = StabilityMonitor(config.stability, config.sectors)
+        self._screen = Screen()
+        self._checks = DataChecks()
+        self._stability = StabilityMonitor(config.stability, config.sectors)
         self._desk = Desk(config.portfolios, config.rebalances, config.sectors)
-        self._sums, self._weights = np.zeros((2, 0)), np.zeros((2, 0))
+        self._snapshots: dict[str, Snapshot] = {}
 
-    @property
-    def ready(self) -> bool:
-        return all(model.cleaning for model in self._models.values())
-
-    def _move(self, move: Move) -> None:
-        self._sums, self._weights = move.vectors(self._sums), move.vectors(self._weights)
-        for model in self._models.values():
-            model.move(move)
-
-    def _volatility(self) -> np.ndarray:
-        variance = (self._sums / np.maximum(self._weights, 1e-300)).mean(axis=0)
-        return np.sqrt(np.where(variance > 0, variance, variance.max() or 1.0))
+        self._samples: dict[str, Sample] = {}  # under the first name, in sorted order, to use each
+        self._models: dict[str, Model] = {}
+        owners: dict[object, str] = {}
+        for name, model in sorted(config.models.items()):
+            if (owner := owners.setdefault(model.sample_key() or name, name)) == name:
+                self._samples[name] = Sample(model)
+            self._models[name] = Model(name, model, self._samples[owner])
 
     def ingest(
         self,
         day: date,
-        returns: Mapping[str, float] | ArrayLike,
+        returns: Mapping[str, float | None] | ArrayLike,
         assets: Sequence[str] | None = None,
         *,
         spanning: Collection[str] = (),
     ) -> list[Event]:
-        if self.last_day and day <= self.last_day:
-            raise InputError(f"{day} is not after {self.last_day}. Give days in order.")
-        if isinstance(returns, Mapping):
-            assets, returns = tuple(returns), list(returns.values())
-        values, universe = np.asarray(returns, dtype=float), self._universe
-        columns = universe.columns(day, tuple(assets))
-        if (bad := np.flatnonzero(np.isinf(values) | (values < -1))).size:
-            raise InputError(f"{day}: {assets[bad[0]]} has a return of {values[bad[0]]}.")
+        """Takes a day's simple returns, by name or as an array beside its `assets`.
+
+        NaN, None or absence means no return. The returns of the `spanning` assets cover a gap of
+        several days: they count in profit and loss, and not as one day's volatility.
+        Bad input raises `InputError` and changes nothing.
+        """
+        day = check_day(day, self.last_day)
+        names, values = named_returns(day, returns, assets)
+        universe = self._universe
+        columns = universe.columns(day, names)
+        newcomers = columns.newcomers(values)
+        check_size(day, len(universe.assets) + len(newcomers))
+
         self.last_day = day
-        if not universe.is_trading_day(values):
-            universe.holidays_running += 1
-            return [Holiday(day)]
-        universe.holidays_running = 0
-        if newcomers := columns.newcomers(values):
-            self._move(universe.change([*universe.assets, *newcomers]))
-        universe.advance(~np.isnan(universe.columns(day, columns.assets).align(values)))
-        if (gone := universe.leavers()).any():
-            self._move(universe.change([a for a, g in zip(universe.assets, gone) if not g]))
-        row = universe.columns(day, columns.assets).align(values)
-        volatility, usable = self._volatility(), np.abs(row) >= 0
-        young = universe.history() <= 10
-        z = row / volatility
-        cap = 4 * max(1, np.median(np.abs(z[usable])) / 0.7)
-        z = np.clip(z, -cap, cap)
-        decay = 0.5 ** (1 / np.array([[20.0], [80.0]]))
-        square = np.where(young, row, z * volatility) ** 2
-        self._sums = np.where(row != 0, np.where(usable, decay * self._sums + square, self._sums), self._sums)
-        self._weights = np.where(usable & (row != 0), decay * self._weights + 1, self._weights)
-        z[young] = np.nan
-        events: list[Event] = []
-        members = np.flatnonzero(universe.history() >= 40)
-        for model in self._models.values():
-            model.update(row, z)
-            stale = not model.cleaning or len(model.members) < len(model.cleaning.assets)
-            if len(members) and (stale or universe.days % model.config.clean_every == 0):
-                events.append(Cleaned(day, model.name, model.clean(day, universe.assets, members)))
-        if self.config.stability.enabled:
-            events += self._monitor.observe(day, universe.assets, z)
-        if self.ready:
-            events += self._desk.observe(day, universe.assets, row, self.snapshot)
-        return events
+        moved = np.abs(values) > 0
+        if not universe.opens(int(np.count_nonzero(moved))):
+            return self._holiday(day, [str(names[i]) for i in np.flatnonzero(moved)])
+        self._as_of, self._snapshots = day, {}
+        if newcomers:
+            self._change_universe({*universe.assets, *newcomers})
+            columns = universe.columns(day, names)
+        return self._trade(day, columns.align(values), spanning)
+
+    @property
+    def ready(self) -> bool:
+        """Whether there are snapshots."""
+        return all(model.cleaning for model in self._models.values())
 
     def snapshot(self, model: str | None = None) -> Snapshot:
-        if not self.ready:
-            raise InputError("No snapshot yet: the engine needs 40 days.")
-        chosen = self._models[model or next(iter(self._models))]
-        coverage = (self._universe.last_seen[chosen.members] == self._universe.days).mean()
-        return chosen.snapshot(self.last_day, self._volatility(), float(coverage))
+        """The forecast for the day after the last trading day; by default the first model's."""
+        name = next(iter(self.config.models)) if model is None else model
+        if name not in self._snapshots:
+            if name not in self._models:
+                raise InputError(f"There is no model {name!r}, only {', '.join(self._models)}.")
+            if self._as_of is None or not self._models[name].cleaning:
+                raise InputError(
+                    f"There is no snapshot yet: an asset needs {RETURNS_TO_JOIN} trading days of "
+                    f"returns, and the engine has seen {self._universe.days} days."
+                )
+            self._snapshots[name] = self._models[name].snapshot(self._as_of, self._universe)
+        return self._snapshots[name]
 
     def state(self) -> State:
-        return {
-            "last_day": self.last_day,
-            "universe": self._universe.state(),
+        """A checkpoint as plain data, from which `restore` goes on with the same numbers."""
+        return super().state() | {
+            "samples": {name: sample.state() for name, sample in self._samples.items()},
             "models": {name: model.state() for name, model in self._models.items()},
-            "monitor": self._monitor.state(),
-            "desk": self._desk.state(),
-            "volatility": [self._sums, self._weights],
         }
 
     def restore(self, state: State) -> None:
-        self.last_day = state["last_day"]
-        self._universe.restore(state["universe"])
+        """Takes up a checkpoint that was made with the same models."""
+        if set(state["models"]) != set(self._models):
+            raise InputError(f"The checkpoint is of other models: {', '.join(state['models'])}.")
+        super().restore(state)
+        for name, sample in self._samples.items():
+            sample.restore(state["samples"][name])
         for name, model in self._models.items():
             model.restore(state["models"][name])
-        self._monitor.restore(state["monitor"])
-        self._desk.restore(state["desk"])
-        self._sums, self._weights = state["volatility"]
+        self._snapshots = {}
+
+    def _holiday(self, day: date, moved: list[str]) -> list[Event]:
+        events: list[Event] = [Holiday(day)]
+        if self.config.data_checks:
+            events += self._checks.holiday(day, moved, max(len(self._universe.assets), len(moved)))
+        return events
+
+    def _trade(self, day: date, returns: Array, spanning: Collection[str]) -> list[Event]:
+        universe, assets = self._universe, self._universe.assets
+        seen = self._observe(returns, spanning)
+        for sample in self._samples.values():
+            sample.add(seen)
+        for model in self._models.values():
+            model.score()
+
+        events = self._checks.observe(day, assets, seen) if self.config.data_checks else []
+        if self.config.stability.enabled:
+            events += self._stability.observe(day, assets, seen.surprises)
+        if leavers := universe.leavers():
+            self._change_universe(set(assets) - leavers)
+        for model in self._models.values():
+            if cleaning := model.advance(day, universe):
+                events.append(Cleaned(day, model.name, cleaning))
+        if self.ready:
+            events += self._desk.observe(day, assets, returns, self.snapshot)
+        return events
+
+    def _observe(self, returns: Array, spanning: Collection[str]) -> Observation:
+        universe = self._universe
+        missing: Mask | None = np.isnan(returns) if np.isnan(returns.dot(returns)) else None
+        universe.advance(missing)
+        if spanning:
+            returns = np.where(np.isin(universe.assets, list(spanning)), np.nan, returns)
+            missing = np.isnan(returns)
+        return self._screen.observe(returns, missing, universe.joined, universe.days)
+
+    def _change_universe(self, assets: set[str]) -> None:
+        move = self._universe.change(assets)
+        for part in (self._screen, self._checks, *self._samples.values(), *self._models.values()):
+            part.move(move)

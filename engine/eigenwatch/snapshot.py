@@ -9,10 +9,15 @@ import numpy as np
 
 from eigenwatch.arrays import Array, read_only
 
+MODES = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Cleaning:
-    """A cleaned correlation matrix, and the spectra that it came from."""
+    """A cleaned correlation matrix, and the spectra that it came from.
+
+    For a model that splits off the market, it is the correlation of what is left.
+    """
 
     day: date
     assets: tuple[str, ...]
@@ -80,6 +85,20 @@ class Snapshot:
     def sample_covariance(self) -> Array:
         """The model's matrix before cleaning, as of the same day."""
         return read_only(self.sample())
+
+    @cached_property
+    def modes(self) -> tuple[Array, Array]:
+        """The top eigenvalues of `correlation`, the largest first, and their vectors as columns.
+
+        They are sought near the cleaning's modes, which spares a full eigendecomposition.
+        """
+        own = self.cleaning.modes * self.scale[:, None]
+        guess = np.hstack([self.common.T, own]) / self.volatility[:, None]
+        basis = np.linalg.qr(np.hstack([guess, self.correlation @ guess]))[0]
+        values, rotation = np.linalg.eigh(basis.T @ self.correlation @ basis)
+        vectors = basis @ rotation[:, ::-1][:, :MODES]
+        vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
+        return read_only(values[::-1][:MODES]), read_only(vectors)
 
     @property
     def health(self) -> Health:

@@ -1,96 +1,171 @@
-"""One named model: its moments, its last cleaning and its daily forecast."""
+"""One named model: cleans its sample on schedule, and forecasts every day."""
 
-from dataclasses import asdict
 from datetime import date
 
 import numpy as np
+from scipy.linalg import lapack
 
 from eigenwatch.arrays import Array, Index, read_only
-from eigenwatch.estimation.moments import ExponentialMoments, Moments, RollingMoments
+from eigenwatch.estimation.calibration import Calibration
+from eigenwatch.estimation.gaps import complete_histories, fill_holes
+from eigenwatch.estimation.sample import Sample, SampleCorrelation
 from eigenwatch.estimation.settings import ModelConfig
-from eigenwatch.estimation.universe import Move
-from eigenwatch.rmt import clean_matrix
-from eigenwatch.snapshot import Cleaning, Snapshot
+from eigenwatch.estimation.shaping import find_twins, pull_toward_sectors, rejoin_twins
+from eigenwatch.estimation.universe import Move, Universe
+from eigenwatch.estimation.volatility import Fill
+from eigenwatch.rmt import CleanedMatrix, SampleWeights, clean_spectrum, count_factors, rebuild
+from eigenwatch.snapshot import MODES, Cleaning, Snapshot
 from eigenwatch.state import State
+
+# Single precision halves the time of a large eigendecomposition, and is exact enough for a matrix
+# that is well conditioned.
+_SINGLE_FROM_ASSETS = 50
+_SINGLE_UP_TO_CONDITION = 5e4
+_RIDGE = 1e-10  # of each variance: keeps duplicates positive definite after rounding
 
 
 class Model:
-    def __init__(self, name: str, config: ModelConfig) -> None:
-        self.name, self.config = name, config
-        self.moments: Moments = (
-            RollingMoments(config.window)
-            if config.window
-            else ExponentialMoments(config.half_lives, config.cleaner == "cv")
-        )
+    def __init__(self, name: str, config: ModelConfig, sample: Sample) -> None:
+        self.name, self.config, self.sample = name, config, sample
         self.cleaning: Cleaning | None = None
-        self.members: Index = np.zeros(0, dtype=np.intp)
-        self.scale = np.zeros(0)
+        self._members: Index = np.zeros(0, dtype=np.intp)  # the cleaning's assets in the universe
+        self._cholesky = np.zeros((0, 0))
+        self._calibration = Calibration(config.calibrate)
+        if config.fill_holes:
+            sample.filler = self._fill
 
     def move(self, move: Move) -> None:
-        self.moments.move(move)
-        self.members = np.flatnonzero(np.isin(move.source, self.members))
+        self._members = move.positions(self._members)
 
-    def update(self, returns: Array, surprises: Array) -> None:
-        self.moments.add(surprises if self.config.standardise else returns)
+    def score(self) -> None:
+        """Holds yesterday's forecast against the day that the sample has just taken."""
+        if self.cleaning:
+            self._calibration.score(self.sample.returns[self._members])
 
-    @staticmethod
-    def _sample(moments: Moments, members: Index) -> Array:
-        triangle, seen = moments.mean()
-        matrix = (triangle + np.tril(triangle, -1).T)[np.ix_(members, members)]
-        seen = np.sqrt(np.maximum(seen[members], 1e-12))
-        return matrix / np.outer(seen, seen)
-
-    def clean(self, day: date, assets: tuple[str, ...], members: Index) -> Cleaning:
-        matrix = self._sample(self.moments, members)
-        scale = np.sqrt(matrix.diagonal())
-        self.scale = scale = np.where(scale > 0, scale, scale.max())
-        matrix /= np.outer(scale, scale)
-        np.fill_diagonal(matrix, 1.0)
-        weights, rows = self.moments.weights(1.0), None
-        if self.config.cleaner == "cv":
-            x, w = self.moments.weighted_rows()
-            rows = np.nan_to_num(x[:, members]) / scale, w
-        cleaned = clean_matrix(matrix, weights, self.config.cleaner, rows)
-        self.members = members
-        self.cleaning = Cleaning(
-            day,
-            tuple(assets[i] for i in members),
-            read_only(cleaned.correlation),
-            cleaned.raw_eigenvalues,
-            cleaned.eigenvalues,
-            cleaned.eigenvectors[:, :-11:-1].copy(),
-            len(members) / weights.effective_days,
-            cleaned.factors,
-            float(cleaned.eigenvalues.max() / cleaned.eigenvalues.min()),
+    def advance(self, day: date, universe: Universe) -> Cleaning | None:
+        """Makes tomorrow's forecast. Returns the new cleaning, if one was due."""
+        due = (
+            self.cleaning is None
+            or universe.days % self.config.clean_every == 0
+            or len(self._members) < len(self.cleaning.assets)
+            or universe.overdue(self._members)
         )
-        return self.cleaning
+        if due:
+            self._members = universe.eligible()
+            self._clean(day, universe)
+        if self.cleaning and (due or self.config.volatility != "none"):
+            scale, market = self.sample.forecast(self._members)
+            if due:
+                self._calibration.choose_book(self._cholesky, scale, market)
+            self._calibration.forecast(self.cleaning.correlation, scale, market)
+        return self.cleaning if due else None
 
-    def snapshot(self, day: date, volatility: Array, coverage: float) -> Snapshot:
+    def snapshot(self, day: date, universe: Universe) -> Snapshot:
         assert self.cleaning is not None
-        moments, members = self.moments.frozen(), self.members
-        scale = volatility[members] if self.config.standardise else self.scale
-        unit = scale if self.config.standardise else np.ones(len(scale))
+        scale, market = self.sample.forecast(self._members)
         return Snapshot(
             self.name,
             day,
             self.cleaning,
-            scale,
-            np.zeros((0, len(scale))),
-            coverage,
-            1.0,
-            lambda: self._sample(moments, members) * np.outer(unit, unit),
+            read_only(scale.copy()),
+            read_only(self._calibration.common(market, scale)),
+            universe.coverage(self._members),
+            self._calibration.recent_bias,
+            self.sample.covariance(self._members, scale, market),
         )
+
+    def _fill(self, row: Array) -> Fill | None:
+        return fill_holes(self._cholesky, self._members, row, seed=self.sample.moments.days)
+
+    def _clean(self, day: date, universe: Universe) -> None:
+        members = self._members
+        if not len(members) or not self.sample.moments.days:
+            self.cleaning, self._members = None, members[:0]
+            return
+        sample, weights = self.sample.correlation(members), self.sample.weights()
+        cleaned = self._cleaned(sample, weights)
+        values, top = cleaned.eigenvalues, cleaned.eigenvectors[:, ::-1]
+        correlation = cleaned.correlation
+        if self.config.sector_pull:
+            correlation = pull_toward_sectors(
+                correlation, values, cleaned.eigenvectors, self.config.sector_pull
+            )
+        correlation = complete_histories(
+            correlation,
+            top[:, : min(cleaned.factors, 3 * MODES)],
+            self.sample.moments.share_since(universe.ages()[members]),
+            sample.seen,
+            weights.effective_days,
+        )
+        correlation = np.add(correlation, correlation.T, dtype=np.float64)
+        correlation *= 0.5
+        scale, market = self.sample.forecast(members)
+        if self.config.sector_pull:
+            rejoin_twins(correlation, find_twins(sample.triangle))
+        self._factorise(correlation, 0.0 if market is None else np.square(market / scale).max())
+        everyone = len(members) == len(universe.assets)
+        self.cleaning = Cleaning(
+            day,
+            universe.assets
+            if everyone
+            else tuple(map(universe.assets.__getitem__, members.tolist())),
+            read_only(correlation),
+            read_only(cleaned.raw_eigenvalues),
+            read_only(values),
+            read_only(np.array(top[:, :MODES], dtype=np.float64, order="C")),
+            len(members) / weights.effective_days,
+            cleaned.factors + (market is not None),
+            float(values.max() / values.min()),
+        )
+
+    def _cleaned(self, sample: SampleCorrelation, weights: SampleWeights) -> CleanedMatrix:
+        method, rows = self.config.cleaner, None
+        if method == "cv":
+            days, day_weights = self.sample.moments.weighted_rows()
+            rows = np.nan_to_num(days[:, sample.members]) / sample.deviations, day_weights
+        if (
+            self.config.volatility == "split"
+            and len(sample.members) >= _SINGLE_FROM_ASSETS
+            and (self.cleaning is None or self.cleaning.condition_number < _SINGLE_UP_TO_CONDITION)
+        ):
+            cleaned = clean_decomposed(*sample.spectrum(single=True), weights, method, rows)
+            if cleaned.eigenvalues.max() < _SINGLE_UP_TO_CONDITION * cleaned.eigenvalues.min():
+                return cleaned
+        return clean_decomposed(*sample.spectrum(single=False), weights, method, rows)
+
+    def _factorise(self, correlation: Array, market_ratio: float) -> None:
+        """Adds the least ridge that leaves the whole covariance safely positive definite."""
+        ridge = min(_RIDGE * market_ratio, 0.5) + (_RIDGE if self.config.sector_pull else 0.0)
+        while True:
+            if ridge:
+                correlation *= 1 - ridge
+            np.fill_diagonal(correlation, 1.0)
+            self._cholesky, failed = lapack.dpotrf(correlation.T, lower=1, clean=0)
+            if not failed:
+                return
+            ridge = max(100 * ridge, _RIDGE)
 
     def state(self) -> State:
         return {
-            "moments": self.moments.state(),
-            "cleaning": self.cleaning and asdict(self.cleaning),
-            "members": self.members,
-            "scale": self.scale,
+            "cleaning": vars(self.cleaning).copy() if self.cleaning else None,
+            "members": self._members,
+            "calibration": self._calibration.state(),
         }
 
     def restore(self, state: State) -> None:
-        self.moments.restore(state["moments"])
-        self.members, self.scale = state["members"], state["scale"]
+        self._members, self.cleaning = state["members"], None
+        self._calibration.restore(state["calibration"])
         if stored := state["cleaning"]:
             self.cleaning = Cleaning(**stored | {"assets": tuple(stored["assets"])})
+            self._cholesky, _ = lapack.dpotrf(self.cleaning.correlation.T, lower=1, clean=0)
+
+
+def clean_decomposed(raw, vectors, weights, method, rows):  # TEMPORARY
+    values = clean_spectrum(raw, weights, method, rows)
+    return CleanedMatrix(
+        rebuild(vectors, values, unit_diagonal=True),
+        raw,
+        values,
+        vectors,
+        count_factors(raw, weights),
+    )

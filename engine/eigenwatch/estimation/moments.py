@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from eigenwatch.arrays import Array
+from eigenwatch.arrays import Array, Index
 from eigenwatch.estimation.universe import Move
 from eigenwatch.rmt import SampleWeights
 from eigenwatch.state import State, Stateful
@@ -22,7 +22,10 @@ MAX_SHRINKAGE = 100
 
 
 class Sum(Stateful):
-    """A weighted sum of outer products, and each asset's share of the weight. NaN is a hole."""
+    """A weighted sum of outer products, and each asset's part of the weight. NaN is a hole.
+
+    `triangle` is the lower one, or just the diagonal where nothing more is needed.
+    """
 
     STATE = ("triangle", "seen", "weight")
 
@@ -30,23 +33,32 @@ class Sum(Stateful):
         self.triangle, self.seen, self.weight = triangle, seen, weight
 
     @classmethod
-    def empty(cls, size: int = 0) -> Self:
-        return cls(np.zeros((size, size), order="F"), np.zeros(size), 0.0)
+    def empty(cls) -> Self:
+        return cls(np.zeros((0, 0), order="F"), np.zeros(0), 0.0)
+
+    @property
+    def diagonal(self) -> Array:
+        return self.triangle if self.triangle.ndim == 1 else self.triangle.diagonal()
 
     def plus(self, rows: Array, weights: Array, keep: float = 1.0, sign: float = 1.0) -> "Sum":
-        holes = np.isnan(rows)
-        scaled = np.where(holes, 0.0, rows * np.sqrt(weights)[:, None])
-        return Sum(
-            dsyrk(sign, scaled.T, keep, self.triangle, lower=1),
-            keep * self.seen + sign * (weights @ ~holes),
-            keep * self.weight + sign * float(weights.sum()),
-        )
+        """keep · self + sign · Σ weights · row · row'."""
+        scaled, weight = rows * np.sqrt(weights)[:, None], float(weights.sum())
+        seen = keep * self.seen + sign * weight
+        if np.isnan(np.vdot(rows, rows)):
+            holes = np.isnan(rows)
+            scaled[holes] = 0
+            seen -= sign * (weights @ holes)
+        if self.triangle.ndim == 1:
+            triangle = keep * self.triangle + sign * np.einsum("ij,ij->j", scaled, scaled)
+        else:
+            triangle = dsyrk(sign, scaled.T, keep, self.triangle, lower=1)
+        return Sum(triangle, seen, keep * self.weight + sign * weight)
 
     def moved(self, move: Move) -> "Sum":
         return Sum(move.matrix(self.triangle), move.vectors(self.seen), self.weight)
 
 
-class Moments(ABC):
+class Moments(Stateful, ABC):
     def __init__(self) -> None:
         self.days = 0
         self.sums: list[Sum] = []
@@ -75,6 +87,13 @@ class Moments(ABC):
             triangle += other.triangle * (share / other.weight)
             seen += other.seen / other.weight
         return triangle, seen * share
+
+    def variances(self) -> Array:
+        """Each asset's second moment over the days that it has, without folding; 0 if none."""
+        diagonals = self.frozen()
+        diagonals.sums = [Sum(part.diagonal, part.seen, part.weight) for part in self.sums]
+        squares, seen = diagonals.mean()
+        return np.where(seen > 1e-9, squares / np.maximum(seen, 1e-9), 0.0)
 
     def frozen(self) -> Self:
         return copy(self)
@@ -105,6 +124,10 @@ class Moments(ABC):
         """The days' weights, if it takes `overlap` rows to be worth one independent day."""
 
     @abstractmethod
+    def share_since(self, ages: Index) -> Array:
+        """The share of the weight that lies in the last `ages` days."""
+
+    @abstractmethod
     def weighted_rows(self) -> tuple[Array, Array]:
         """The rows that are kept, and their weights."""
 
@@ -128,7 +151,12 @@ class ExponentialMoments(Moments):
 
     def weights(self, overlap: float) -> SampleWeights:
         half_lives = [half_life / overlap for half_life in self.half_lives]
-        return SampleWeights.exponential(half_lives, round(self.days / overlap))
+        return SampleWeights.exponential(half_lives, max(round(self.days / overlap), 1))
+
+    def share_since(self, ages: Index) -> Array:
+        ages = np.minimum(ages, self.days)
+        shares = [(1 - 0.5 ** (ages / h)) / (1 - 0.5 ** (self.days / h)) for h in self.half_lives]
+        return np.array(shares).sum(axis=0) / len(shares)
 
     def weighted_rows(self) -> tuple[Array, Array]:
         ages = np.arange(len(self.rows))[::-1]
@@ -149,21 +177,24 @@ class RollingMoments(Moments):
         arrived, left = self.rows[-self.pending :], self.rows[: -self.window]
         self.rows = self.rows[-self.window :]
         total = self._with(self.sums[0], arrived)
-        self._peak = np.maximum(self._peak, total.triangle.diagonal())
+        self._peak = np.maximum(self._peak, total.diagonal)
         if left:
             total = self._with(total, left, sign=-1.0)
             window_renewed = self.days % self.window < self.pending
-            if window_renewed or (self._peak > MAX_SHRINKAGE * total.triangle.diagonal()).any():
-                total = self._with(Sum.empty(len(self._peak)), self.rows)
-                self._peak = total.triangle.diagonal().copy()
+            if window_renewed or (self._peak > MAX_SHRINKAGE * total.diagonal).any():
+                total = self._with(total, self.rows, keep=0.0)
+                self._peak = total.diagonal.copy()
         self.sums = [total]
 
     @staticmethod
-    def _with(total: Sum, rows: tuple[Array, ...], sign: float = 1.0) -> Sum:
-        return total.plus(np.array(rows), np.ones(len(rows)), sign=sign)
+    def _with(total: Sum, rows: tuple[Array, ...], keep: float = 1.0, sign: float = 1.0) -> Sum:
+        return total.plus(np.array(rows), np.ones(len(rows)), keep, sign)
 
     def weights(self, overlap: float) -> SampleWeights:
         return SampleWeights.flat(max(round(min(self.days, self.window) / overlap), 1))
+
+    def share_since(self, ages: Index) -> Array:
+        return np.minimum(ages / min(self.days, self.window), 1.0)
 
     def weighted_rows(self) -> tuple[Array, Array]:
         return np.array(self.rows), np.full(len(self.rows), 1 / len(self.rows))

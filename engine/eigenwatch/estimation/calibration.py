@@ -1,0 +1,74 @@
+"""Holds a model to account on its own minimum-variance portfolio."""
+
+import math
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from eigenwatch.arrays import Array
+from eigenwatch.estimation.averages import Average
+from eigenwatch.state import Stateful
+
+_LARGEST_MISS = 50.0  # of realised over forecast variance in one day
+
+
+class Calibration(Stateful):
+    """An optimiser leans on a matrix's errors, so its book is riskier than the matrix says.
+
+    The shortfall δ is measured out of sample. Adding δ·11' mends that book's risk and leaves its
+    weights alone.
+    """
+
+    STATE = ("weights", "variance", "_shortfall", "_misses")
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self.weights = np.zeros(0)
+        self.variance = 0.0  # the book's forecast, before δ
+        self._shortfall = Average((10, 250), guess=1.0, days=20)
+        self._misses = Average((40,), guess=1.0, days=5)
+
+    def choose_book(self, cholesky: Array, scale: Array, market: Array | None) -> None:
+        targets = np.array([1 / scale] if market is None else [1 / scale, market / scale]).T
+        solved, _ = lapack.dpotrs(cholesky, targets, lower=1)
+        book = solved[:, 0]
+        if market is not None:  # Sherman–Morrison for the market's rank-one term
+            exposures = targets[:, 1] @ solved
+            book = book - solved[:, 1] * (exposures[0] / (1 + exposures[1]))
+        book = book / scale
+        self.weights = book / book.sum()
+
+    def forecast(self, correlation: Array, scale: Array, market: Array | None) -> None:
+        risks = self.weights * scale
+        self.variance = blas.ddot(risks, blas.dsymv(1.0, correlation.T, risks))
+        if market is not None:
+            self.variance += blas.ddot(self.weights, market) ** 2
+
+    def score(self, returns: Array) -> None:
+        outcome = blas.ddot(self.weights, returns)
+        if math.isnan(outcome):
+            outcome = float(np.nansum(self.weights * returns))
+        miss = outcome * outcome / max(self.variance, 1e-300)
+        self._misses.add(min(miss / self._factor(), _LARGEST_MISS))
+        self._shortfall.add(min(miss, _LARGEST_MISS))
+
+    def _factor(self) -> float:
+        # Shortfalls come in bursts, so believe whichever memory shows the larger one.
+        return max(1.0, *self._shortfall.means) if self._enabled else 1.0
+
+    @property
+    def recent_bias(self) -> float:
+        return math.sqrt(self._misses.mean)
+
+    def common(self, market: Array | None, volatility: Array) -> Array:
+        """The rows of `Snapshot.common`: the market, then √δ."""
+        if not self._enabled:
+            return np.zeros((0, len(volatility))) if market is None else market[None, :]
+        delta = (self._factor() - 1) * self.variance
+        rows = np.full((1 if market is None else 2, len(volatility)), math.sqrt(delta))
+        if market is not None:
+            # δ reaches every fully invested book, so the market gives back what it would gain.
+            index = (blas.ddot(market, inverse := 1 / volatility) / inverse.sum()) ** 2
+            surplus = delta * max(index - self.variance, 0) / max(index * index, 1e-300)
+            rows[0] = market * math.sqrt(max(1 - surplus, 0.5))
+        return rows
