@@ -11,6 +11,7 @@ from eigenwatch_adapters.errors import UnavailableError
 
 # Each is a function in the module of the same name. They are listed in this order by --help.
 COMMANDS: list[str] = [
+    "demo",
     "inspect",
     "replay",
     "status",
