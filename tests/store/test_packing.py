@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from eigenwatch_adapters.errors import DamagedError
-from eigenwatch_adapters.store.packing import pack, unpack
+from eigenwatch_adapters.store.packing import pack, pack_arrays, unpack
 
 ARRAYS = arrays(
     st.sampled_from(["f8", "f4", "i8", "?"]), array_shapes(min_dims=0, min_side=0, max_side=3)
@@ -27,6 +27,11 @@ DATA = st.recursive(
 @given(DATA)
 def test_plain_data_comes_back_exactly(value):
     np.testing.assert_equal(unpack(pack(value), "test"), value)
+
+
+@given(ARRAYS.filter(np.ndim), ARRAYS.filter(np.ndim))
+def test_the_quick_way_gives_the_same_bytes(first, second):
+    assert pack_arrays(a=first, b=second) == pack({"a": first, "b": second})
 
 
 def test_memory_order_is_kept_and_strides_do_not_matter():

@@ -17,7 +17,7 @@ from eigenwatch_adapters.store.checkpoints import Checkpoint
 from eigenwatch_adapters.store.connection import Row
 from eigenwatch_adapters.store.forecasts import pack_cleaning, snapshot_row
 from eigenwatch_adapters.store.outbox import outbox_row
-from eigenwatch_adapters.store.packing import json_digest, pack
+from eigenwatch_adapters.store.packing import json_digest, pack_arrays
 from eigenwatch_adapters.store.playback import Playback
 from eigenwatch_adapters.store.rebalances import rebalance_row
 from eigenwatch_adapters.store.records import Entry
@@ -67,11 +67,11 @@ class Recorder:
         return key
 
     def entry(self, table: sa.Table, entry: Entry) -> None:
-        data: dict[str, object] = {"values": entry.values}
+        data: dict[str, np.ndarray] = {"values": entry.values}
         if entry.spanning is not None and entry.spanning.any():
             data["spanning"] = entry.spanning
         universe = self._universe(table.name, entry.assets)
-        self.batch.add(table, {"day": entry.day, "universe": universe, "data": pack(data)})
+        self.batch.add(table, {"day": entry.day, "universe": universe, "data": pack_arrays(**data)})
 
     def day(self, playback: Playback, entry: Entry, events: list[Event]) -> dict[str, str]:
         """Everything that a correction would recompute. Returns each snapshot's digest."""

@@ -21,6 +21,7 @@ _SQLITE_PRAGMAS = (
     "page_size = 32768",  # applies to a new file only
     "synchronous = FULL",
     "secure_delete = OFF",  # some builds would write zeros over each dropped checkpoint
+    "wal_autocheckpoint = 128",  # pages; a longer log would now and then hold up a live day
     "cache_size = -32768",
     "journal_size_limit = 67108864",
 )

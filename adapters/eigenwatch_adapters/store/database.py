@@ -19,9 +19,8 @@ from eigenwatch_adapters.errors import DamagedError
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.store import alerts, rebalances, tables
 from eigenwatch_adapters.store.connection import Location
-from eigenwatch_adapters.store.forecasts import unpack_cleaning
+from eigenwatch_adapters.store.forecasts import snapshot_parts, unpack_cleaning
 from eigenwatch_adapters.store.journal import as_panel, is_empty
-from eigenwatch_adapters.store.packing import unpack
 from eigenwatch_adapters.store.records import (
     Series,
     Status,
@@ -128,7 +127,7 @@ class Database(View):
             sample=partial(view._sample, row.day, model),
             revision=row.revision,
             digest=row.digest,
-            **unpack(row.data, f"snapshot of {row.day}"),
+            **snapshot_parts(row),
         )
 
     def _cleaning(self, key: str) -> Cleaning | None:

@@ -10,6 +10,7 @@ import json
 import struct
 import zlib
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -24,20 +25,36 @@ _ALIGNMENT = 8
 
 def pack(value: Any) -> bytes:
     """Nested lists and string-keyed dicts of None, bool, int, float, str, date and arrays."""
-    data: list[Any] = []
+    return _seal(*_describe(value))
+
+
+def pack_arrays(**arrays: np.ndarray) -> bytes:
+    """`pack` for what is written daily: arrays shaped like yesterday's share its header."""
+    parts = [np.ascontiguousarray(array) for array in arrays.values()]
+    return _seal(_head_for(tuple(arrays), *[(part.dtype, part.shape) for part in parts]), parts)
+
+
+@lru_cache(maxsize=64)
+def _head_for(names: tuple[str, ...], *layouts: tuple[np.dtype, tuple[int, ...]]) -> bytes:
+    blanks = [np.empty(shape, dtype) for dtype, shape in layouts]
+    return _describe(dict(zip(names, blanks, strict=True)))[0]
+
+
+def _describe(value: Any) -> tuple[bytes, list[np.ndarray]]:
+    """Everything before the array data, and the arrays in the order of their data."""
+    arrays: list[np.ndarray] = []
     size = 0
 
     def describe(item: Any) -> Any:
         nonlocal size
         if isinstance(item, np.ndarray):
+            if item.dtype.hasobject:
+                raise TypeError("An array of objects cannot be stored.")
             # BLAS updates only Fortran-ordered arrays in place, so the order is kept.
             order: Literal["C", "F"] = "F" if np.isfortran(item) else "C"
-            flat = item.astype(item.dtype.newbyteorder("<"), copy=False).ravel(order)
-            entry = [flat.dtype.str, item.shape, order, size]
-            padding = bytes(-flat.nbytes % _ALIGNMENT)
-            data.extend([flat.view(np.uint8), padding])
-            size += flat.nbytes + len(padding)
-            return {"array": entry}
+            arrays.append(item.ravel(order))
+            offset, size = size, size + item.nbytes + -item.nbytes % _ALIGNMENT
+            return {"array": [item.dtype.str, item.shape, order, offset]}
         if isinstance(item, dict):
             return {"map": {key: describe(part) for key, part in item.items()}}
         if isinstance(item, list | tuple):
@@ -48,7 +65,13 @@ def pack(value: Any) -> bytes:
 
     header = json.dumps(describe(value)).encode()
     header += b" " * (-len(header) % _ALIGNMENT)
-    parts = [_PREFIX.pack(_MAGIC, len(header)), header, *data]
+    return _PREFIX.pack(_MAGIC, len(header)) + header, arrays
+
+
+def _seal(head: bytes, arrays: list[np.ndarray]) -> bytes:
+    parts: list[Any] = [head]
+    for array in arrays:
+        parts += [array, bytes(-array.nbytes % _ALIGNMENT)]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)

@@ -16,8 +16,8 @@ from eigenwatch_adapters.store.batch import Recorder
 from eigenwatch_adapters.store.configs import Setup, require_same_algorithm
 from eigenwatch_adapters.store.connection import Row
 from eigenwatch_adapters.store.database import Database
-from eigenwatch_adapters.store.forecasts import cleaning_id, snapshot_digest
-from eigenwatch_adapters.store.packing import is_intact, json_digest, unpack
+from eigenwatch_adapters.store.forecasts import cleaning_id, snapshot_digest, snapshot_parts
+from eigenwatch_adapters.store.packing import is_intact, json_digest
 from eigenwatch_adapters.store.playback import Playback
 from eigenwatch_adapters.store.pruning import protected, pruned_before
 
@@ -132,7 +132,7 @@ def _is_close(database: Database, fresh: Snapshot) -> bool:
         return True  # reported with the other missing rows
     # With its matrix pruned, what remains of a snapshot is compared.
     cleaning = database.cleaning(row.cleaning) or fresh.cleaning
-    parts = unpack(row.data, f"snapshot of {day}")
+    parts = snapshot_parts(row)
     if cleaning.assets != fresh.assets or len(parts["scale"]) != len(fresh.assets):
         return False
     stored = Snapshot(fresh.model, day, cleaning, sample=fresh.sample, **parts)

@@ -147,7 +147,8 @@ class Writer:
             checkpoint.save(self._connection, revision)
         for table, rows in batch.rows.items():
             if "revision" in table.c:
-                rows = [row | {"revision": revision} for row in rows]
+                for row in rows:
+                    row["revision"] = revision
             _WRITE_WITH.get(table, insert)(self._connection, table, rows)
 
     def _commit(
