@@ -6,7 +6,9 @@ from eigenwatch_adapters.backtest import backtest, model_grid
 from eigenwatch_adapters.sources.simulated import simulate_market
 
 PANEL = simulate_market(20, 400).panel
-GRID = model_grid(half_lives=[30, 60, 90, 120], windows=[50, 100], cleaners=["rie", "clip"])
+GRID = model_grid(
+    ModelConfig.plain(), half_lives=[30, 60, 90], windows=[50, 100], cleaners=["rie", "clip"]
+) | {"default": ModelConfig()}
 
 
 @pytest.fixture(scope="module")

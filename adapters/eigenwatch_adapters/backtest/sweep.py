@@ -93,8 +93,8 @@ def model_grid(
 
 
 def _sharing_moments(models: Mapping[str, ModelConfig]) -> list[Group]:
-    """Models that differ only in their cleaner go to one engine. The largest groups start first."""
-    groups: dict[str, dict[str, ModelConfig]] = defaultdict(dict)
+    """Models with the same moments go to one engine. The largest groups start first."""
+    groups: dict[object, dict[str, ModelConfig]] = defaultdict(dict)
     for name, model in models.items():
-        groups[model.model_dump_json(exclude={"cleaner"})][name] = model
+        groups[model.sample_key() or name][name] = model
     return sorted(groups.values(), key=len, reverse=True)

@@ -140,7 +140,7 @@ def _by_sector(by_asset: Mapping[str, float], sectors: Mapping[str, str]) -> dic
 
 def _by_mode(snapshot: Snapshot, exposure: Array, marginal: Array) -> dict[str, float]:
     """Splits the book into the correlation's eigenportfolios, and takes each one's contribution."""
-    modes = snapshot.cleaning.modes
-    parts = ((exposure * snapshot.scale) @ modes) * ((marginal / snapshot.scale) @ modes)
+    modes, scale = snapshot.modes[1], snapshot.volatility
+    parts = ((exposure * scale) @ modes) * ((marginal / scale) @ modes)
     named = {str(rank): part for rank, part in enumerate(parts.tolist(), start=1)}
     return named | {"rest": float(exposure @ marginal - parts.sum())}
