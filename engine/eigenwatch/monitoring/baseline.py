@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from eigenwatch.monitoring.settings import USUAL_RATE
 from eigenwatch.monitoring.window import STATISTICS
 from eigenwatch.state import Stateful
 
@@ -12,8 +13,8 @@ KEPT_BLOCKS = 34  # four years
 BLOCKS_A_YEAR = 8.4
 BLOCKS_AN_EPISODE = 1.5
 
-# Thresholds in standard deviations. Any alert is beyond the first. Where nothing shows that the
-# market drifts, a reading at the first is most likely chance, so it takes the second.
+# Thresholds in standard deviations, at the usual rate. Any alert is beyond the first. Where nothing
+# shows that the market drifts, a reading at the first is likely chance, so it takes the second.
 BEYOND_NOISE, BEYOND_DOUBT = 2.0, 4.1
 CRITICAL = 6.0
 
@@ -21,7 +22,17 @@ CRITICAL = 6.0
 class Baseline(Stateful):
     """Readings come in blocks of 30 days. Each block is judged by those before it."""
 
-    STATE = ("_past", "_block_sizes", "_peaks", "_block", "_peak", "_usual", "_spread", "threshold")
+    STATE = (
+        "_past",
+        "_block_sizes",
+        "_peaks",
+        "_block",
+        "_peak",
+        "_usual",
+        "_spread",
+        "threshold",
+        "drifts",
+    )
 
     def __init__(self, alerts_per_year: float) -> None:
         self._rate = alerts_per_year
@@ -33,6 +44,7 @@ class Baseline(Stateful):
         self._usual: list[float] = []
         self._spread: list[float] = []
         self.threshold = BEYOND_DOUBT
+        self.drifts = False
 
     def score(self, reading: list[float]) -> dict[str, float] | None:
         """Records a reading, and says how many standard deviations each part is beyond usual."""
@@ -61,13 +73,16 @@ class Baseline(Stateful):
         # Never less than sampling noise, widened while the usual level is itself uncertain.
         self._spread = np.maximum(spread, math.sqrt(1 + 1 / blocks)).tolist()
         self._usual = usual.tolist()
-        self.threshold = self._threshold(drifts=drifts)
+        self.drifts = drifts and len(self._peaks) >= BLOCKS_A_YEAR
+        self.threshold = self._threshold()
 
-    def _threshold(self, *, drifts: bool) -> float:
-        if not drifts or len(self._peaks) < BLOCKS_A_YEAR:
-            return BEYOND_DOUBT - 0.35 * math.log(self._rate / 2.5)
+    def _threshold(self) -> float:
+        # A normal tail grows e-fold over 0.3 standard deviations far out, and 0.5 nearer in.
+        keenness = math.log(self._rate / USUAL_RATE)
+        if not self.drifts:
+            return BEYOND_DOUBT - 0.3 * keenness
         peaks = sorted(self._peaks, reverse=True)
         rank = len(peaks) * self._rate * BLOCKS_AN_EPISODE / BLOCKS_A_YEAR
         # Rates too low for the past to resolve go beyond its highest peak.
         beyond = max(0.0, -math.log(rank))
-        return max(BEYOND_NOISE, peaks[min(int(rank), len(peaks) - 1)] + beyond)
+        return max(BEYOND_NOISE - 0.5 * keenness, peaks[min(int(rank), len(peaks) - 1)] + beyond)

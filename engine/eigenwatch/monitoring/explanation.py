@@ -10,7 +10,7 @@ import numpy as np
 from eigenwatch.arrays import Index
 from eigenwatch.events import Alert
 from eigenwatch.monitoring.baseline import CRITICAL
-from eigenwatch.monitoring.modes import TINY, Singles
+from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Singles
 from eigenwatch.monitoring.window import Window, regrouping_evidence
 
 NAMED_IN_MESSAGE, USUALLY_NAMED, MOST_NAMED = 5, 10, 50
@@ -77,16 +77,34 @@ def explain(
     )
 
 
+def _likely_ages(window: Window) -> range:
+    """Days from before a change blur who moved, so several starting days are tried."""
+    return range(8, len(window.days) + 1, 2)
+
+
 def _market_rotation(window: Window) -> Finding:
-    observed, expected = (float(overlaps[0]) for overlaps in window.overlaps())
-    market = window.factors[:, 0]
+    modes, market = window.modes, window.factors[:, 0]
+    size = float(market @ market) + TINY
+    # To the overlap lost out of the top subspace, add what is lost within it.
+    lost, due = (1 / float(overlaps[0]) - 1 for overlaps in window.overlaps())
+    lost += float(np.sum((window.moments[0, 1:] / size) ** 2))
+    due += float(modes.values[1:].sum()) * (1 / size + 1 / (modes.days * float(modes.values[0])))
+    observed, expected = 1 / (1 + lost), 1 / (1 + due)
+
+    residuals = window.table - np.outer(market, modes.vectors[:, 0])
+    residuals /= np.sqrt(np.maximum(1 - modes.vectors[:, 0] ** 2 * modes.values[0], LEAST_SPECIFIC))
+    changes = [
+        market[-n:] @ residuals[-n:] / math.sqrt(market[-n:] @ market[-n:] + TINY)
+        for n in _likely_ages(window)
+    ]
+    change = max(changes, key=lambda change: float(change @ change))
     return Finding(
         f"The market mode has rotated: over the last {len(market)} days its overlap with the "
-        f"earlier top modes is {observed:.3f}, where sampling noise would leave {expected:.3f}.",
+        f"earlier one is {observed:.3f}, where sampling noise would leave {expected:.3f}.",
         "overlap",
         observed,
         expected,
-        market @ window.whitened / math.sqrt(market @ market + TINY),
+        change - np.median(change),  # when some leave the market, the rest seem to join it
     )
 
 
@@ -100,9 +118,7 @@ def _regrouping(window: Window) -> Finding:
 
 def _moved_loadings(window: Window, headline: str) -> Finding:
     observed, expected = (float(overlaps[1:].mean()) for overlaps in window.overlaps())
-    # Days from before the change blur who moved, so each likely starting day gets its say.
-    lengths = range(10, len(window.days) + 1, 5)
-    peer_odds = np.array([window.peer_odds(n) for n in lengths])
+    peer_odds = np.array([window.peer_odds(n) for n in _likely_ages(window)])
     evidence = np.array([regrouping_evidence(odds) for odds in peer_odds])
     weights = np.exp((evidence - evidence.max()) / 4)
     log_odds = weights @ np.log(peer_odds.mean(axis=1) + TINY) / weights.sum()

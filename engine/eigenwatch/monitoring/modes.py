@@ -16,6 +16,7 @@ MOST_MODES = 10
 MOST_PEERS = 40
 LONGEST_JUMP = 2.5  # from the day's mean, in spreads
 LEAST_SPECIFIC = 0.05  # of an asset's variance: a duplicate has none, and would divide by zero
+THIN_DAY = 0.8  # of the usual number of assets
 TINY = 1e-20
 
 
@@ -60,20 +61,23 @@ class Modes:
     vectors: Singles  # assets × modes
     values: Singles
     days: int
-    share_noise: float  # the relative standard deviation of one day's market variance
+    typical_move: float  # of the market: its mean absolute return over its root mean square
 
     @classmethod
     def fit(cls, days: Singles) -> "Modes":
         """From days × assets, with NaN for holes and at least two assets."""
         table, holes = standardise(days)
+        if holes is not None:  # a day that lacks much of the market would misstate the modes
+            present = days.shape[1] - holes.sum(axis=1)
+            if (thin := present < THIN_DAY * np.median(present)).any():
+                table, holes = standardise(days[~thin])
         factors = _top_factors(table)
         # Each asset is regressed over the days it has, so holes do not dilute its loadings.
         exposure = len(table) if holes is None else np.maximum(len(table) - holes.T @ factors**2, 1)
         vectors, roots, _ = np.linalg.svd(table.T @ factors / exposure, full_matrices=False)
         vectors[:, 0] *= math.copysign(1.0, vectors[:, 0].sum())
-        fourth_moment = np.vecdot(factors[:, 0] ** 2, factors[:, 0] ** 2) / len(table)
-        share_noise = math.sqrt(max(fourth_moment - 1, 1.0))
-        return cls(np.ascontiguousarray(vectors), roots**2 + 1e-6, len(table), share_noise)
+        typical_move = min(max(float(np.abs(factors[:, 0]).sum()) / len(table), 0.1), 0.85)
+        return cls(np.ascontiguousarray(vectors), roots**2 + 1e-6, len(table), typical_move)
 
     @cached_property
     def freedom(self) -> int:

@@ -50,8 +50,8 @@ class StabilityMonitor(Stateful):
         self._modes: Modes | None = None
         self._baseline = Baseline(config.alerts_per_year)
         self._drift = DriftEvidence()
-        self._episodes = Episodes()
         self._episode = Episode()
+        self._episodes = Episodes()
 
     def observe(self, day: date, assets: tuple[str, ...], surprises: Array) -> list[Event]:
         """Takes one trading day's returns, each over its volatility forecast; NaN for none."""
@@ -108,7 +108,7 @@ class StabilityMonitor(Stateful):
         threshold, earlier = self._baseline.threshold, self._episode.statistic
         values = scores | {"threshold": threshold, "share_of_variance": window.shares()[1]}
         events: list[Event] = [Measured(day, "stability", values)]
-        starts = self._episode.advance(scores, threshold)
+        starts = self._episode.advance(scores, threshold, drifts=self._baseline.drifts)
         statistic = self._episode.statistic
         if earlier and (starts or not statistic):
             events += self._episodes.close(day, f"stability.{earlier}")

@@ -32,30 +32,56 @@ class Window:
         self.moments = factors.T @ factors
         self.residuals = table - common
         left = np.einsum("ti,ti->i", self.residuals, self.residuals)
+        self._fullness = 1.0  # of the average day, against the fullest
+        if holes is not None:
+            left *= len(table) / np.maximum(len(table) - holes.sum(axis=0), 1)
+            present = table.shape[1] - holes.sum(axis=1)
+            self._fullness = float(present.mean() / (present.max() + TINY))
         self.whitened = self.residuals / np.sqrt(left + LEAST_SPECIFIC / 2 * len(table))
         self.gram = self.whitened @ self.whitened.T
         self._day_size = float(self.gram.trace()) / len(table) + TINY
 
     def statistics(self) -> list[float]:
         """`STATISTICS`, each in standard deviations of its sampling noise."""
-        n_days, freedom = len(self.table), self.modes.freedom
-        before, now = (_log_odds(share) for share in self.shares())
-        share = (now - before) * math.sqrt(n_days) / self.modes.share_noise
+        freedom = self.modes.freedom
         if freedom < 3:
-            return [0.0, 0.0, 0.0, 0.0, share]
+            return [0.0, 0.0, 0.0, 0.0, self._share_jump()]
         market, *later = self.leakage()
+        # However many assets there are, the market mode's expected leakage is only good to 7%.
+        rotation = normal_score(market, 1 / (1 / freedom + 0.07**2 / 2))
         drift = regrouping = 0.0
         if later:
+            # The tilt's noise has thinner tails than the others', so it needs less margin.
+            rotation = max(rotation, 1.15 * self._market_tilt())
             drift = normal_score(sum(later) / len(later), freedom * len(later))
             evidence = regrouping_evidence(self.peer_odds(REGROUPING_DAYS))
             # Evidence against a change varies more, with the groups' strength, and matters less.
-            regrouping = max(evidence, evidence / 2) / REGROUPING_NOISE
+            regrouping = max(evidence, -2 * math.log1p(abs(evidence) / 2)) / REGROUPING_NOISE
         # The largest eigenvalue of noise varies on the Tracy–Widom scale.
-        a, b = math.sqrt(freedom), math.sqrt(n_days)
+        a, b = math.sqrt(freedom), math.sqrt(len(self.table))
         fleeting = (self.fleeting_ratio() - 1) * (a + b) / (1.4 * math.cbrt(1 / a + 1 / b))
-        # However many assets there are, the market mode's expected leakage is only good to 7%.
-        rotation = normal_score(market, 1 / (1 / freedom + 0.07**2 / 2))
-        return [rotation, drift, regrouping, fleeting, share]
+        return [rotation, drift, regrouping, fleeting, self._share_jump()]
+
+    def _market_tilt(self) -> float:
+        """A rotation inside the top subspace, as when one whole sector leaves the market.
+
+        It shows as a correlation between the returns of the market mode and the later ones.
+        """
+        (market_size, *shared), values = self.moments[0].tolist(), self.modes.values[1:].tolist()
+        sizes = self.moments.diagonal()[1:].tolist()
+        explained = sum(x * x / value for x, value in zip(shared, values, strict=True))
+        total = market_size * sum(x / value for x, value in zip(sizes, values, strict=True))
+        ratio = -math.log1p(-min(explained / (total + TINY), 0.99)) * (len(self.table) - 2)
+        return normal_score(ratio, len(shared))
+
+    def _share_jump(self) -> float:
+        """The change in the log odds of the market's share, from absolute moves for fat tails."""
+        n_days, usual = len(self.table), self.modes.typical_move
+        size = math.sqrt(n_days * float(self.moments[0, 0]))
+        typical = (float(np.abs(self.factors[:, 0]).sum()) + TINY) / (size + TINY)
+        before, now = self.shares()
+        change = _log_odds(now) - _log_odds(before) + 2 * math.log(typical / usual)
+        return change / (2 * math.sqrt((1 / usual**2 - 1) / n_days))
 
     def leakage(self) -> list[float]:
         """For each mode, how much of the residuals it explains, over what noise would explain.
@@ -112,7 +138,7 @@ class Window:
             power = power @ power
         largest = float(np.vdot(power @ self.gram, power)) / (float(np.vdot(power, power)) + 1e-37)
         edge = (1 + math.sqrt(len(self.gram) / self.modes.freedom)) ** 2
-        return largest / (self._day_size * edge)
+        return largest * self._fullness / (self._day_size * edge)
 
     def shares(self) -> tuple[float, float]:
         """The market mode's share of variance: before, and in this window."""
