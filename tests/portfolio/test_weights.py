@@ -145,6 +145,17 @@ def test_a_frozen_asset_is_neither_bought_nor_sold():
     assert weights.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_near_duplicates_do_not_stall_the_solver(seed):
+    mix = np.vstack([np.eye(150), np.eye(150)[-1] * (1 + 1e-6)])
+    covariance = mix @ random_covariance(150, seed) @ mix.T
+    covariance += 1e-10 * np.diag(covariance.diagonal())
+    held = np.r_[0.1, np.zeros(150)]
+    target = solve(held, snapshot_of(covariance), frozen=["A000"])
+    slope = (covariance @ target.weights)[1:]
+    assert slope == pytest.approx(slope.mean(), rel=1e-4)
+
+
 def test_an_asset_without_a_signal_is_not_bought():
     weights = solve(objective="markowitz", signals={"A001": 1, "A004": -1}).weights
     assert np.flatnonzero(weights).tolist() == [1, 4]

@@ -161,6 +161,7 @@ class Program:
         solver = piqp.DenseSolver()
         solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-9
         solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
+        solver.settings.max_iter = 60
         solver.setup(
             quadratic.T,
             linear[working],
@@ -172,9 +173,12 @@ class Program:
             pieces.least[working],
             pieces.most[working],
         )
-        if solver.solve() != piqp.Status.PIQP_SOLVED:
+        solved, result = solver.solve() == piqp.Status.PIQP_SOLVED, solver.result
+        # On a near-singular matrix, rounding stalls it a little short of those tolerances.
+        errors = result.info.primal_res, result.info.dual_res, result.info.duality_gap
+        if not (solved or all(error < _VIOLATION for error in errors)):
             return None
-        result, fill, prices = solver.result, fixed.copy(), np.zeros(len(rows))
+        fill, prices = fixed.copy(), np.zeros(len(rows))
         fill[working] = result.x
         prices[equal], prices[~equal] = result.y, result.z_u - result.z_l
         return pieces.snap(fill), prices
