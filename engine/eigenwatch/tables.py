@@ -1,13 +1,17 @@
 """Reads a days × assets table from numpy, pandas or polars, without importing the last two."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eigenwatch.arrays import Array
+from eigenwatch.arrays import Array, Index
 from eigenwatch.errors import InputError
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def read_table(table: Any) -> tuple[Array, tuple[Hashable, ...]]:
@@ -54,11 +58,16 @@ def _frame_numbers(frame: Any) -> tuple[Array, tuple[Hashable, ...]]:
         numbers = assets.to_numpy().astype(np.float64, copy=False)
 
     if dated or is_pandas:
-        dates = np.asarray(frame[dated[0]] if dated else frame.index)
-        if dates.dtype.kind == "M" or all(hasattr(date, "toordinal") for date in dates):
-            order = np.argsort(dates, kind="stable")
-            numbers = numbers if (np.diff(order) == 1).all() else numbers[order]
+        order = _date_order(np.asarray(frame[dated[0]] if dated else frame.index))
+        numbers = numbers if (np.diff(order) == 1).all() else numbers[order]
     return numbers, names
+
+
+def _date_order(labels: NDArray[Any]) -> Index:
+    """The rows from oldest to newest, or as they stand if their labels are not plainly dates."""
+    if labels.dtype.kind == "M" or all(_ISO_DATE.match(str(label)) for label in labels):
+        return np.argsort(labels, kind="stable")
+    return np.arange(len(labels))
 
 
 def _with_text_as_numbers(frame: Any, name: Hashable, is_pandas: bool) -> Any:

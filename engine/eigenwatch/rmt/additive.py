@@ -81,7 +81,7 @@ def _zeta(points: ArrayLike, population: ArrayLike, noise: float) -> Complex:
     """Solves λ = ζ + σ²·mean(1/(ζ − μ)) below the real axis, closing in on it by Newton steps."""
     _check_noise(noise)
     x, mu = _points(points), _points(population)
-    zeta = x - 1.5j * noise
+    zeta = (x - 1.5j * noise).astype(np.complex128)
     for eta in noise * 4.0 ** -np.arange(14):
         for _ in range(50):
             poles = 1 / (zeta[:, None] - mu)

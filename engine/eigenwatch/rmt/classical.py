@@ -19,7 +19,7 @@ def linear_shrinkage(values: Array, weights: SampleWeights, rows: Rows | None = 
     """Eigenvalues pulled toward their mean (7.50), with Ledoit and Wolf's intensity."""
     mean = float(values.mean())
     noise = _sampling_noise(float(values.sum()), float(values @ values), weights, rows)
-    return values + _intensity(noise, float(np.sum((values - mean) ** 2))) * (mean - values)
+    return mean + (1 - _intensity(noise, float(np.sum((values - mean) ** 2)))) * (values - mean)
 
 
 def shrink_to_prior(

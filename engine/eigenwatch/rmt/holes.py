@@ -24,13 +24,13 @@ def clean_with_holes(
 ) -> CleanedMatrix:
     """`table` holds standardised returns where `seen`, and zeros elsewhere."""
     root_weights = np.sqrt(day_weights)[:, None]
-    guess = _first_guess(table * root_weights, seen * root_weights, weights)
+    guess = _first_guess(table * root_weights, np.where(seen, root_weights, 0), weights)
     filled, uncertainty = _fill(table, _gaps(seen), day_weights, guess)
     sample = gram(filled * root_weights)
     scale = np.sqrt(sample.diagonal() + _RIDGE**2)
     cleaned = clean_matrix(_as_correlation(sample), weights, method, (filled / scale, day_weights))
     estimate = _as_correlation(cleaned.correlation * np.outer(scale, scale) + uncertainty)
-    raw = eigvalsh(_as_correlation(sample + uncertainty))
+    raw = eigvalsh(_as_correlation(sample + uncertainty)).astype(np.float64)
     return CleanedMatrix(estimate, raw, *decompose(estimate), count_factors(raw, weights))
 
 
@@ -67,10 +67,11 @@ def _first_guess(rows: Array, presence: Array, weights: SampleWeights) -> Array:
 def _factor_fit(pairwise: Array, days: Array, modes: Array, start: Array | float = 0.0) -> Array:
     """ββ', where β is each asset's row of correlations read along the modes."""
     trust, model = days / (days + 1), start
-    for _ in range(8):  # pairs that never traded together take the last fit
+    np.fill_diagonal(trust, 0)
+    for _ in range(8):  # the diagonal, and pairs that never traded together, take the last fit
         along = blas.dgemm(1.0, (model + trust * (pairwise - model)).T, modes)
         strengths, rotation = decompose(modes.T @ along)
-        strengths = np.maximum(strengths, 1)
+        strengths = np.maximum(strengths, 0.1)
         # Few days cannot measure a loading on a weak mode. The top mode is left whole.
         evidence = 2 * strengths * days.diagonal()[:, None] / len(modes)
         gains = evidence / (evidence + 1)
@@ -112,6 +113,6 @@ def _inverse(positive_definite: Array) -> Array:
 def _as_correlation(covariance: Array) -> Array:
     """A series that never moves comes out uncorrelated."""
     scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
-    correlation = covariance / np.outer(scale, scale)
+    correlation: Array = covariance / np.outer(scale, scale)
     np.fill_diagonal(correlation, 1.0)
     return correlation

@@ -61,11 +61,15 @@ def iw_regularised(values: Array, q: float) -> Array:
     n, x = len(values), values / values.mean()
     z = x - 1j / math.sqrt(n)
     g = np.array([np.sum(1 / (point - x)) for point in z]) - 1 / (z - x)  # own pole left out
-    cleaned = x / np.abs(1 - q + q * z * g / (n - 1)) ** 2
+    cleaned: Array = x / np.abs(1 - q + q * z * g / (n - 1)) ** 2
 
-    below_white_edge = x[0] < (1 - math.sqrt(q)) ** 2
-    kappa = 2 * x[0] / ((1 - q - x[0]) ** 2 - 4 * q * x[0]) if below_white_edge else _WHITE
-    kappa = min(kappa, _WHITE)
+    room = (1 - q - x[0]) ** 2 - 4 * q * x[0]
+    kappa = 2 * x[0] / room if room else _WHITE
+    # κ is negative for a spectrum that starts above white noise's. The review uses it as it is,
+    # but the shrinkage 1/(1 + 2qκ) has a pole nearby.
+    if not (0 < kappa < _WHITE or -_WHITE < kappa < -5 / q):
+        kappa = _WHITE
     smoothed = x / np.abs(1 - q + q * z * inverse_wishart_stieltjes(z, q, kappa)) ** 2
     lift = np.maximum(inverse_wishart_oracle(x, q, kappa) / smoothed, 1)
-    return np.where(x < 1, lift * cleaned, cleaned)
+    cleaned[x < 1] *= lift[x < 1]
+    return cleaned

@@ -47,7 +47,7 @@ def rebuild(
 
 def gram(rows: NDArray[Precision]) -> NDArray[Precision]:
     """rows' · rows, exactly symmetric, at half the cost of a general product."""
-    syrk = blas.ssyrk if rows.dtype == np.float32 else blas.dsyrk
+    syrk: Any = blas.ssyrk if rows.dtype == np.float32 else blas.dsyrk
     product = syrk(1.0, rows, trans=1) if rows.flags.f_contiguous else syrk(1.0, rows.T)
     matrix: NDArray[Precision] = product.T  # C order, with the lower triangle filled
     for start in range(0, len(matrix), _BLOCK):  # mirror by blocks that stay in cache

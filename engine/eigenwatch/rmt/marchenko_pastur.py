@@ -79,4 +79,5 @@ def cross_correlation_density(points: ArrayLike, n: float, m: float) -> Array:
     c = np.asarray(points, dtype=np.float64)
     low, high = cross_correlation_edges(n, m)
     height = np.sqrt(np.maximum((c**2 - low**2) * (high**2 - c**2), 0)) * (c > 0)
-    return height / np.where(height > 0, math.pi * c * (1 - c**2), 1)
+    density: Array = height / np.where(height > 0, math.pi * c * (1 - c**2), 1)
+    return density

@@ -11,12 +11,14 @@ from functools import lru_cache
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from eigenwatch.arrays import Array, Index
+from eigenwatch.arrays import Array, Mask
 from eigenwatch.rmt.weights import Complex, SampleWeights
 
-_MOST_KNOTS = 40
+# Up to this many eigenvalues are all knots. Beyond, no line joins two that differ by this ratio.
+_ALL_KNOTS = 40
+_GAP = 1.3
 # Rounds of adding back what the wide windows blur; more would amplify noise.
-_SHARPENINGS = 4
+_SHARPENINGS = 5
 # A narrow window overrules the wide one only when it differs by this many standard errors.
 _SIGNIFICANCE = 3.0
 
@@ -66,8 +68,9 @@ def _window_widths(knots: Array, values: Array, weights: SampleWeights) -> Array
     sink = np.interp(first_reliable, np.arange(n), values) if first_reliable > 0 else 0.0
     bulk = values[:-1].sum() / (n - 1)
     widths = np.empty((2, len(knots)))
-    widths[1] = 0.6 * days ** (-1 / 3) * knots + 0.1 * sink
-    widths[0] = np.minimum((10 * bulk + knots) * (1.1 / math.sqrt(days)), 6 * knots + sink)
+    widths[1] = 0.7 * days ** (-1 / 3) * knots + 0.1 * sink
+    blur = (13 * bulk + (0.3 + 60 / days) * knots) / math.sqrt(days)
+    widths[0] = np.minimum(blur, 6 * knots + sink)
     return widths
 
 
@@ -79,7 +82,8 @@ def _deconvolve(transform: Complex, theta: Complex, g: Complex, t: Complex, knot
     residual in the same way then removes most of the blur that curvature causes.
     """
     mirrored = g.conj()
-    reading = (knots * mirrored - t.conj()) / (t * mirrored).imag
+    spread = (t * mirrored).imag + 1e-3 * g.imag  # equal eigenvalues leave the slope open
+    reading = (1 - (t.imag - knots * g.imag) / spread * mirrored) / g.imag
     blurred = (reading * theta).imag
     unblur = np.eye(len(knots)) - (reading[:, None] * transform).imag
     curve = blurred
@@ -99,10 +103,15 @@ def _significant(ratios: Array, noise: Array) -> Array:
 
 def _interpolation(values: Array) -> tuple[Array, Array | None]:
     """Knots among the eigenvalues, and the matrix that joins values at them by straight lines."""
-    if len(values) <= _MOST_KNOTS:
+    if len(values) <= _ALL_KNOTS:
         return values, None
-    ranks, left = _knot_ranks(len(values))
-    knots = values[ranks]
+    chosen = _fixed_knots(len(values)).copy()
+    gaps = values[1:] > _GAP * values[:-1]
+    chosen[1:] |= gaps
+    chosen[:-1] |= gaps
+    left = chosen.cumsum() - 1  # the knot at or below each eigenvalue
+    left[-1] -= 1
+    knots = values[chosen]
     start = knots[left]
     along = (values - start) / (knots[left + 1] - start + 1e-9 * start)
     basis = np.zeros((len(values), len(knots)))
@@ -113,10 +122,8 @@ def _interpolation(values: Array) -> tuple[Array, Array | None]:
 
 
 @lru_cache(maxsize=16)
-def _knot_ranks(n: int) -> tuple[Index, Index]:
-    """Ranks that crowd at both ends, and for each eigenvalue the knot at or below it."""
+def _fixed_knots(n: int) -> Mask:
+    """Ranks that crowd at both ends."""
     from_top = np.r_[1:8, np.geomspace(8, max(8, n / 7), 8)]
-    ranks = np.unique(
-        np.r_[0, 1, 3, n / 50, np.linspace(0, n - 1, 24), n - from_top].astype(np.intp)
-    )
-    return ranks, np.searchsorted(ranks[:-1], np.arange(n), side="right") - 1
+    ranks = np.r_[0, 1, 3, n / 50, np.linspace(0, n - 1, 24), n - from_top]
+    return np.isin(np.arange(n), ranks.astype(np.intp))

@@ -20,8 +20,11 @@ def sample_risk_ratios(q: float) -> RiskRatios:
 
 
 def oracle_risk_ratios(q: float, kappa: float) -> RiskRatios:
-    """The same when the oracle cleans a sample of an inverse-Wishart matrix (7.39, 7.35)."""
+    """The same when the oracle cleans a sample of an inverse-Wishart matrix.
+
+    (7.39), and (7.34) over (7.32): the printed (7.35) has 2κ where this needs 1 + 2κ.
+    """
     if not (q >= 0 and kappa > 0):
         raise InputError(f"The ratios need q ≥ 0 and κ > 0, not q = {q} and κ = {kappa}.")
     spread = 1 + q * (1 + 2 * kappa)
-    return RiskRatios(1 - q / spread, 1 + 2 * q * kappa / (1 + 2 * kappa * spread))
+    return RiskRatios(1 - q / spread, 1 + q * (1 + 2 * kappa) / (1 + 2 * kappa * spread))

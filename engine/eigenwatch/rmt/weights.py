@@ -52,7 +52,7 @@ class SampleWeights:
         return weights
 
     @classmethod
-    def exponential(cls, half_lives: Sequence[float], days: int | None = None) -> "SampleWeights":
+    def exponential(cls, half_lives: Sequence[float], days: float | None = None) -> "SampleWeights":
         """An equal mix of EWMAs, each normalised over the `days` seen (None: the steady state)."""
         if not len(half_lives) or not all(0 < life < math.inf for life in half_lives):
             raise InputError(f"A half-life must be a positive number of days, not {half_lives}.")
@@ -130,7 +130,7 @@ class SampleWeights:
         # weights and nearly one for a steady EWMA. Im θ > 0 means 0 < Im depth < π.
         top, wanted = n_assets * self.heaviest, t + 1 / q
         if guess is None:
-            depth = np.log(q * wanted) * (self.days / self.effective_days)
+            depth: Complex = np.log(q * wanted) * (self.days / self.effective_days)
             depth.imag = 2 * np.tanh(depth.imag / 2)
         else:
             depth = -np.log(1 - top * guess)
@@ -149,10 +149,10 @@ class SampleWeights:
 
     def log_potential(self, theta: Complex, n_assets: int) -> Complex:
         """(1/N) Σ log(1 − Nwθ), the days' part of log det(z − E)."""
-        loads = theta[:, None] * (n_assets * self._levels)
         if self.is_flat:
             return np.log(1 - theta * (n_assets / self.days)) * (self.days / n_assets)
-        return spence(1 - loads) @ (self._kinks / -n_assets)
+        dilogarithms = spence(1 - theta[:, None] * (n_assets * self._levels))
+        return np.asarray(dilogarithms @ (self._kinks / -n_assets), dtype=np.complex128)
 
 
 def _log(values: Complex) -> Complex:
