@@ -1,5 +1,6 @@
 """The demo: a simulated market with a planted break, replayed and backtested."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ from eigenwatch.errors import InputError
 from eigenwatch.estimation.settings import ModelConfig
 from eigenwatch.portfolio.settings import PortfolioConfig, RebalanceConfig
 from eigenwatch_adapters.backtest import Backtest, backtest
+from eigenwatch_adapters.report import comparison
+from eigenwatch_adapters.report.blocks import Page, spoken
+from eigenwatch_adapters.report.overview import overview
 from eigenwatch_adapters.runner import Progress, Runner
 from eigenwatch_adapters.sources.panel import Panel
 from eigenwatch_adapters.sources.simulated import SimulatedMarket, simulate_market
@@ -29,7 +33,7 @@ _MARK = "demo"
 
 
 def demo_market() -> SimulatedMarket:
-    return simulate_market(150, 750, movers=25)
+    return simulate_market(150, 750, movers=25, break_row=700)
 
 
 def replay(market: SimulatedMarket, db: str, progress: Progress) -> None:
@@ -49,6 +53,19 @@ def replay(market: SimulatedMarket, db: str, progress: Progress) -> None:
 
 def compare_models(market: SimulatedMarket) -> Backtest:
     return backtest(market.panel, MODELS | UNCLEANED)
+
+
+def demo_page(market: SimulatedMarket, database: Database, models: Backtest) -> Page:
+    """The dashboard as on the market's last evening, with the backtest before the data checks."""
+    assert market.break_day is not None
+    page = overview(database, today=market.panel.days[-1])
+    *first, data = page.sections
+    return replace(
+        page,
+        subtitle=f"{page.subtitle}. A simulated market: {len(market.movers)} assets were made to "
+        f"change sector on {spoken(market.break_day)}.",
+        sections=[*first, comparison.section(models), data],
+    )
 
 
 def _config(market: SimulatedMarket) -> Config:

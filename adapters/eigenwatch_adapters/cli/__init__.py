@@ -21,6 +21,7 @@ COMMANDS: list[str] = [
     "risk",
     "rebalance",
     "backtest",
+    "report",
     "retract",
     "verify",
     "prune",

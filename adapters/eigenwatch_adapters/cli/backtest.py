@@ -61,6 +61,9 @@ def backtest(
     review: Annotated[
         bool, typer.Option("--review", help="Instead, Bun, Bouchaud and Potters' Table 4.")
     ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the comparison as HTML.")
+    ] = None,
     config: ConfigFile = None,
     as_json: Json = False,
     *,
@@ -69,8 +72,13 @@ def backtest(
     """Compare models and strategies by walking forward through a history. Needs no database."""
     from eigenwatch_adapters import backtest as backtests
     from eigenwatch_adapters import read_returns
+    from eigenwatch_adapters.report.rendering import check_destination, write_report
     from eigenwatch_adapters.settings import load_settings
 
+    if report:
+        if review:
+            raise InputError("--review has no report. Leave out --report, or use --json.")
+        check_destination(report)
     settings = load_settings(config)
     options = read_options(read_flags, settings.input)
     if review:
@@ -98,6 +106,11 @@ def backtest(
         progress=lambda done, total: note(f"{done} of {total} models done"),
     )
     _show(result, as_json)
+    if report:
+        from eigenwatch_adapters.report.comparison import backtest_page
+
+        write_report(backtest_page(result), report)
+        note(f"Wrote {report}.")
 
 
 def _split(values: Many) -> list[str]:

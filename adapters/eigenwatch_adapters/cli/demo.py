@@ -2,11 +2,13 @@
 
 import shlex
 import textwrap
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from eigenwatch_adapters.cli.common import print_table
+from eigenwatch_adapters.cli.report import ReportFile
 
 if TYPE_CHECKING:
     from eigenwatch_adapters.backtest import Backtest
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def demo(
+    output: ReportFile = Path("eigenwatch-demo.html"),
     # Not the common option, so that EIGENWATCH_DB cannot point the demo at real data.
     db: Annotated[
         str, typer.Option("--db", metavar="PATH", help="A SQLite file for the demo alone.")
@@ -23,8 +26,10 @@ def demo(
     """Run a simulated market with a planted break, and write its report."""
     from eigenwatch_adapters import demo as steps
     from eigenwatch_adapters.cli.outcome import progress_bar
+    from eigenwatch_adapters.report.rendering import check_destination, write_report
     from eigenwatch_adapters.store.database import open_database
 
+    check_destination(output)
     market = steps.demo_market()
     with progress_bar() as progress:
         steps.replay(market, db, progress)
@@ -33,7 +38,9 @@ def demo(
     _show_gain(comparison)
     with open_database(db) as database:
         _show_alerts(market, database.alerts())
-    print(f"\nExplore the database with status, alerts, export or rebalance --db {shlex.quote(db)}")
+        write_report(steps.demo_page(market, database, comparison), output)
+    print(f"\nOpen the report:  {output.resolve().as_uri()}")
+    print(f"Try the commands: status, alerts, rebalance or serve, with --db {shlex.quote(db)}")
 
 
 def _say(text: str, indent: str = "") -> None:

@@ -10,6 +10,7 @@ from eigenwatch_adapters.cli.common import note, print_json
 from eigenwatch_adapters.runner import Progress
 from eigenwatch_adapters.store.issuing import Outcome
 from eigenwatch_adapters.store.records import Status
+from eigenwatch_adapters.wording import counted
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -45,10 +46,6 @@ def _progress_lines() -> Progress:
             note(f"{stage}: {done:,} of {total:,} days")
 
     return show
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _span(days: list[date]) -> str:

@@ -19,9 +19,10 @@ def verify(
 
     It changes nothing, and may run beside the service.
     """
-    from eigenwatch_adapters.cli.outcome import counted, progress_bar
+    from eigenwatch_adapters.cli.outcome import progress_bar
     from eigenwatch_adapters.store.database import open_database
     from eigenwatch_adapters.store.verification import damage, discrepancies
+    from eigenwatch_adapters.wording import counted
 
     with open_database(db) as database, progress_bar() as progress:
         view = database.at(known_at)
