@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
+from squeeze_kernel import SqueezeKernel
 
 from benchmarks.harness import Comparison, compare, seconds
 from eigenwatch import Engine
@@ -29,6 +30,7 @@ LONG_HISTORY = 6000  # 24 years
 def cases() -> Iterator[Comparison]:
     for assets, days in [(20, 3000), (500, 1000), (3000, 100)]:
         yield from _replays(simulate_market(assets, days).panel)
+    yield from _beside_squeeze_kernel(simulate_market(491, 500).panel)
     with tempfile.TemporaryDirectory() as folder:
         yield from _long_history(Path(folder))
 
@@ -88,6 +90,25 @@ def _replays(panel: Panel) -> Iterator[Comparison]:
                 )
         except sa.exc.OperationalError:
             print(f"Skipping {name}: no server at {sa.make_url(POSTGRES)}", file=sys.stderr)
+
+
+def _beside_squeeze_kernel(panel: Panel) -> Iterator[Comparison]:
+    def peer() -> None:
+        model = SqueezeKernel()
+        for returns in panel.returns:
+            model.update(returns)
+            model.covariance()  # a replay stores a forecast for every day
+
+    with _sqlite_files() as new:
+        yield compare(
+            f"replay to SQLite, a day, N = {len(panel.assets)}",
+            lambda: _replay(new(), panel),
+            "squeeze-kernel in memory",
+            peer,
+            at_most=0.5,
+            rounds=2,
+            per=len(panel.days),
+        )
 
 
 def _long_history(folder: Path) -> Iterator[Comparison]:
