@@ -63,8 +63,11 @@ def clean(
     """
     table, assets = read_table(returns)
     seen = _seen(table, assets)
-    if not (traded := seen.any(axis=1)).all():  # a holiday ages nothing
+    whole = seen.all()
+    if not whole:  # a holiday ages nothing
+        traded = seen.any(axis=1)
         table, seen = table[traded], seen[traded]
+        whole = seen.all()
 
     # Removing the mean uses up one day.
     weights = _sample_weights(len(assets), len(table) - 1, half_life, q_eff)
@@ -73,10 +76,11 @@ def clean(
     day_weights = np.exp2(-np.minimum(ages / (half_life or np.inf), 200))
     day_weights /= day_weights.sum()
 
-    rows, mean, volatility = _standardise(table, seen, day_weights)
-    if seen.all():
-        result = _clean_whole(rows, day_weights, weights, method)
+    mean, scale, volatility = _moments(table, None if whole else seen, day_weights)
+    if whole:
+        result = _clean_whole(table, mean, scale, day_weights, weights, method)
     else:
+        rows = np.where(seen, (table - mean) * scale, 0)
         result = clean_with_holes(rows, seen, day_weights, weights, method)
     correlation = result.correlation.astype(np.float64, copy=False)
     covariance = np.outer(volatility, volatility)
@@ -113,18 +117,27 @@ def clean_eigenvalues(
 
 
 def _clean_whole(
-    rows: Array, day_weights: Array, weights: SampleWeights, method: Method
+    table: Array,
+    mean: Array,
+    scale: Array,
+    day_weights: Array,
+    weights: SampleWeights,
+    method: Method,
 ) -> CleanedMatrix:
-    def in_precision(dtype: type[np.floating[Any]]) -> CleanedMatrix:
-        sample = gram(np.multiply(rows, np.sqrt(day_weights)[:, None], dtype=dtype))
+    def correlation(dtype: type[np.floating[Any]]) -> Array:
+        rows = np.subtract(table, mean, out=np.empty_like(table, dtype), casting="same_kind")
+        rows *= scale.astype(dtype)
+        rows *= np.sqrt(day_weights).astype(dtype)[:, None]
+        sample: Array = gram(rows)
         np.fill_diagonal(sample, 1.0)
-        return clean_matrix(sample, weights, method, (rows, day_weights))
+        return sample
 
-    if method == "rie" and rows.shape[1] >= _SINGLE_FROM:
-        result = in_precision(np.float32)
+    if method == "rie" and len(mean) >= _SINGLE_FROM:
+        result = clean_matrix(correlation(np.float32), weights)
         if result.eigenvalues[0] > _SINGLE_RANGE * result.eigenvalues[-1]:
             return result
-    return in_precision(np.float64)
+    rows = ((table - mean) * scale, day_weights) if method in ("cv", "linear") else None
+    return clean_matrix(correlation(np.float64), weights, method, rows)
 
 
 def _sample_weights(
@@ -161,24 +174,30 @@ def _seen(table: Array, assets: tuple[Hashable, ...]) -> Mask:
     return seen
 
 
-def _standardise(table: Array, seen: Mask, day_weights: Array) -> tuple[Array, Array, Array]:
-    """Returns with zero mean and unit variance over each asset's own days, and those moments."""
-    if whole := seen.all():
-        shares = np.broadcast_to(day_weights[:, None], table.shape)
+def _moments(table: Array, seen: Mask | None, day_weights: Array) -> tuple[Array, Array, Array]:
+    """Over each asset's own days: its mean, the factor that standardises it, and its volatility."""
+
+    def average(values: Array) -> Array:
+        total: Array = np.einsum("i,ij->j", day_weights, values)
+        return total if seen is None else total / presence
+
+    if seen is None:
         concentration = day_weights @ day_weights
+        mean = average(table)
+        deviations = table - mean
     else:
-        table, shares = np.where(seen, table, 0), seen * day_weights[:, None]
-        shares /= shares.sum(axis=0)
-        concentration = np.einsum("ij,ij->j", shares, shares)
-    mean = np.einsum("ij,ij->j", shares, table)
-    rows = table - mean if whole else (table - mean) * seen
-    spread = np.sqrt(np.einsum("ij,ij,ij->j", shares, rows, rows))
-    if not np.isfinite(spread).all():
+        presence = np.einsum("i,ij->j", day_weights, seen)
+        concentration = np.einsum("i,ij->j", day_weights**2, seen) / presence**2
+        mean = average(np.where(seen, table, 0))
+        deviations = np.where(seen, table - mean, 0)
+    with np.errstate(over="ignore"):
+        spread = np.sqrt(average(np.square(deviations, out=deviations)))
+    if not spread.max() < 1e30:
         raise InputError("The returns are too large to square. Check their units.")
-    moving = spread > 1e-12 * np.abs(mean)
+    moving = spread > np.maximum(1e-12 * np.abs(mean), 1e-30)
     if not moving.any():
         raise InputError("No asset's returns ever change, so there is no covariance to estimate.")
-    rows *= moving / np.where(moving, spread, 1)
     volatility = spread / np.sqrt(np.maximum(1 - concentration, 1e-12))
-    volatility[~moving] = _FROZEN_VOLATILITY * np.median(volatility[moving])
-    return rows, mean, volatility
+    if not moving.all():
+        volatility[~moving] = _FROZEN_VOLATILITY * np.median(volatility[moving])
+    return mean, moving / np.where(moving, spread, 1), volatility

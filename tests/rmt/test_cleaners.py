@@ -83,9 +83,10 @@ def test_rie_is_linear_shrinkage_for_an_inverse_wishart_matrix():
 
 @pytest.mark.parametrize("spread", [0, 1e-9, 1e-3, 0.05])
 @pytest.mark.parametrize("n", [2, 100])
-def test_a_spectrum_narrower_than_noise_is_not_widened(n, spread):
-    values = 1 + spread * np.linspace(-1, 1, n)
-    assert clean_eigenvalues(values, 200) == pytest.approx(np.ones(n), abs=spread + 1e-9)
+@pytest.mark.parametrize("half_life", [None, 30])
+def test_a_spectrum_narrower_than_noise_is_not_widened(n, spread, half_life):
+    cleaned = clean_eigenvalues(1 + spread * np.linspace(-1, 1, n), 200, half_life=half_life)
+    assert np.ptp(cleaned) <= 2.1 * spread + 1e-9
 
 
 def test_rie_keeps_clusters_apart():

@@ -52,6 +52,8 @@ def rie(values: Array, weights: SampleWeights) -> Array:
     theta, slope = weights.theta(t[narrow], n, guess=expected)
     noise = np.abs((1 / t[narrow] - 1 / (theta * slope)) * z[narrow]) / widths[1]
     curve *= _significant(np.abs(theta.imag) / expected.imag, noise / n)
+    # Noise only ever widens a spectrum. This binds when the sample is calmer than its weights say.
+    curve = np.minimum(np.maximum(curve, values[0]), values[-1])
     return isotonic_regression(curve if basis is None else basis @ curve).x
 
 

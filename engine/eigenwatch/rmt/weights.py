@@ -130,7 +130,8 @@ class SampleWeights:
         # weights and nearly one for a steady EWMA. Im θ > 0 means 0 < Im depth < π.
         top, wanted = n_assets * self.heaviest, t + 1 / q
         if guess is None:
-            depth: Complex = np.log(q * wanted) * (self.days / self.effective_days)
+            depth: Complex = np.log(q * wanted)
+            depth *= self.days / self.effective_days
             depth.imag = 2 * np.tanh(depth.imag / 2)
         else:
             depth = -np.log(1 - top * guess)
@@ -150,7 +151,7 @@ class SampleWeights:
     def log_potential(self, theta: Complex, n_assets: int) -> Complex:
         """(1/N) Σ log(1 − Nwθ), the days' part of log det(z − E)."""
         if self.is_flat:
-            return np.log(1 - theta * (n_assets / self.days)) * (self.days / n_assets)
+            return _log(1 - theta * (n_assets / self.days)) * (self.days / n_assets)
         dilogarithms = spence(1 - theta[:, None] * (n_assets * self._levels))
         return np.asarray(dilogarithms @ (self._kinks / -n_assets), dtype=np.complex128)
 
