@@ -161,7 +161,8 @@ class Program:
         solver = piqp.DenseSolver()
         solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-9
         solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
-        solver.settings.max_iter = 60
+        # With its usual proximal term, it crawls along the spread of two near-duplicate assets.
+        solver.settings.rho_init = solver.settings.reg_lower_limit = 1e-13
         solver.setup(
             quadratic.T,
             linear[working],
@@ -173,12 +174,9 @@ class Program:
             pieces.least[working],
             pieces.most[working],
         )
-        solved, result = solver.solve() == piqp.Status.PIQP_SOLVED, solver.result
-        # On a near-singular matrix, rounding stalls it a little short of those tolerances.
-        errors = result.info.primal_res, result.info.dual_res, result.info.duality_gap
-        if not (solved or all(error < _VIOLATION for error in errors)):
+        if solver.solve() != piqp.Status.PIQP_SOLVED:
             return None
-        fill, prices = fixed.copy(), np.zeros(len(rows))
+        result, fill, prices = solver.result, fixed.copy(), np.zeros(len(rows))
         fill[working] = result.x
         prices[equal], prices[~equal] = result.y, result.z_u - result.z_l
         return pieces.snap(fill), prices
