@@ -11,8 +11,6 @@ from eigenwatch.errors import InputError
 if TYPE_CHECKING:
     from eigenwatch.portfolio.settings import RebalanceConfig
 
-_MOST_LEVERAGE = 50
-
 
 def file_option(name: str, text: str) -> Any:
     return typer.Option(name, metavar="FILE", help=text)
@@ -44,14 +42,13 @@ OBJECTIVES = "min-variance (the default), markowitz, risk-parity or equal-weight
 
 def read_positions(path: Path) -> tuple[dict[str, float], bool]:
     """The positions, and whether they are amounts of money and not weights."""
+    from eigenwatch.portfolio.positions import check_weights
     from eigenwatch_adapters.sources.side_tables import read_numbers
 
     column, positions = read_numbers(path, "weight", "amount")
-    if column == "weight" and (gross := sum(map(abs, positions.values()))) > _MOST_LEVERAGE:
-        raise InputError(
-            f"The weights in {path} add up to {gross:,.0f}, ignoring signs. If they are percent, "
-            'name the column "weight (%)"; if they are money, name it "amount".'
-        )
+    if column == "weight":
+        remedy = 'If they are percent, name the column "weight (%)"; if money, "amount".'
+        check_weights(positions, str(path), remedy)
     return positions, column == "amount"
 
 

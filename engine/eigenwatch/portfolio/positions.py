@@ -10,6 +10,7 @@ from eigenwatch.arrays import Array, Index
 from eigenwatch.errors import InputError
 
 UNCLASSIFIED = "Unclassified"  # the sector of an asset that has none
+_MOST_LEVERAGE = 50
 _LARGEST = 1e30  # past any amount of money, and short of overflow when squared
 
 
@@ -59,6 +60,12 @@ def match(
     sizes = np.array([positions[name] for name in rows], dtype=np.float64)
     exposure = np.bincount(index, sizes, len(assets)).astype(np.float64)
     return Matched(tuple(rows), index, sizes, cash, exposure)
+
+
+def check_weights(weights: Mapping[str, float], owner: str, remedy: str) -> None:
+    """Refuses percent or money that was given as fractions of the book."""
+    if (gross := sum(map(abs, weights.values()))) > _MOST_LEVERAGE:
+        raise InputError(f"The weights in {owner} add up to {gross:,.0f}, ignoring signs. {remedy}")
 
 
 def as_weights(amounts: Mapping[str, float], owner: str = "the holdings") -> dict[str, float]:

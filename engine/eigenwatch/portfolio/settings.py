@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from eigenwatch.portfolio.positions import check_weights
 from eigenwatch.settings import Section
 
 Objective = Literal["min-variance", "markowitz", "risk-parity", "equal-weight"]
@@ -31,6 +32,8 @@ class PortfolioConfig(Section):
     def _is_complete(self) -> Self:
         if bool(self.positions) == bool(self.follows):
             raise ValueError("give either positions, or follows with the name of a rebalance")
+        if not self.amounts:
+            check_weights(self.positions, "positions", "Give fractions, or set amounts = true.")
         if self.max_tracking_error and not self.benchmark:
             raise ValueError("max_tracking_error needs a benchmark")
         if self.benchmark and sum(self.benchmark.values()) <= 0:
@@ -69,3 +72,8 @@ class RebalanceConfig(Strategy):
     model: str | None = None
     holdings: dict[str, float] = Field(default_factory=dict)  # weights before the first rebalance
     min_coverage: float = Field(default=0.9, ge=0, le=1)  # share of assets with a return on the day
+
+    @model_validator(mode="after")
+    def _holdings_are_weights(self) -> Self:
+        check_weights(self.holdings, "holdings", "Give fractions of the book's value.")
+        return self
