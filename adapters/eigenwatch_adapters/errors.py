@@ -1,8 +1,14 @@
 """The failures that are nobody's bad input."""
 
+from eigenwatch.errors import InputError
+
 
 class UnavailableError(RuntimeError):
     """The database is unreachable, full or damaged. The same call may succeed later."""
+
+
+class BusyError(InputError, UnavailableError):
+    """Another process holds the writer lock: a mistake at start, and a passing fault later."""
 
 
 class DamagedError(UnavailableError):

@@ -6,10 +6,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from eigenwatch.config import Config
 from eigenwatch.errors import InputError
+from eigenwatch_adapters.service.settings import (
+    HttpSettings,
+    ScheduleSettings,
+    SourceSettings,
+    TargetSettings,
+)
 from eigenwatch_adapters.sources.options import ReadOptions
 
 NOTIFY_DAYS = 5  # reaches back over a long weekend
@@ -29,6 +35,10 @@ class Settings(Config):
     input: ReadOptions = ReadOptions()
     # An alert older than this many calendar days is history, and notifies nobody.
     notify_days: NonNegativeInt = NOTIFY_DAYS
+    notify: dict[str, TargetSettings] = Field(default_factory=dict)
+    service: HttpSettings = HttpSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    sources: SourceSettings = SourceSettings()
 
 
 def load_settings(path: str | Path | None) -> Settings:

@@ -14,6 +14,7 @@ COMMANDS: list[str] = [
     "demo",
     "inspect",
     "replay",
+    "serve",
     "status",
     "alerts",
     "stability",
@@ -37,6 +38,7 @@ _EXTRAS = {
     "nats": "nats",
     "prometheus_client": "serve",
     "psycopg": "postgres",
+    "starlette": "serve",
     "uvicorn": "serve",
 }
 

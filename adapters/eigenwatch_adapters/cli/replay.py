@@ -1,7 +1,7 @@
 """`eigenwatch replay`"""
 
 from bisect import bisect_right
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,12 +39,14 @@ def replay(
     """
     from eigenwatch_adapters.cli.outcome import print_outcome, progress_bar
     from eigenwatch_adapters.runner import Runner
+    from eigenwatch_adapters.service.delivery import Courier
     from eigenwatch_adapters.settings import load_settings
     from eigenwatch_adapters.sources.feed import read_feed
     from eigenwatch_adapters.store.connection import Location
 
     settings = load_settings(config)
     options = read_options(read_flags, settings.input)
+    courier = Courier(settings.notify, settings.notify_days)
     # Reading first means that a bad first file leaves no empty database behind.
     path = Location(db).path
     delivery = read_feed(files, options) if files and path and not path.exists() else None
@@ -62,6 +64,8 @@ def replay(
             outcome = runner.ingest(panel, delivery.memo)
         else:
             outcome = runner.start()
+        if failure := courier.deliver(runner.database, datetime.now(UTC), patient=False):
+            note(f"Warning: {failure}")
         status = runner.database.status()
     print_outcome(outcome, status, as_json)
 

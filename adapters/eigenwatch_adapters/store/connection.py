@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from eigenwatch.errors import InputError
-from eigenwatch_adapters.errors import UnavailableError
+from eigenwatch_adapters.errors import BusyError, UnavailableError
 from eigenwatch_adapters.json_text import to_json
 
 Row = dict[str, Any]
@@ -173,7 +173,7 @@ def _dialect_insert(connection: sa.Connection, table: sa.Table) -> Any:
 @contextmanager
 def sole_writer(location: Location, engine: sa.Engine) -> Iterator[sa.Connection]:
     """A connection for the one process that advances the engine. The lock dies with it."""
-    taken = InputError(
+    taken = BusyError(
         f"Another process is already ingesting into {location}. Wait for it to end or stop it; "
         "reading and rebalancing work beside it."
     )

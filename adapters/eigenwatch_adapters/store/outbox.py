@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from eigenwatch.events import Alert
@@ -28,11 +28,26 @@ def outbox_row(alert: Alert, now: datetime) -> Row:
     return {"id": payload["id"], "payload": payload, "attempts": 0, "delivered_to": [], **times}
 
 
-def due(view: View, now: datetime, limit: int = 100) -> list[Notification]:
+def due(view: View, now: datetime) -> list[Notification]:
     """Undelivered rows whose next attempt has come, oldest first."""
     query = _TABLE.select().where(_TABLE.c.delivered_at.is_(None), _TABLE.c.next_attempt_at <= now)
-    rows = view.rows(query.order_by(*_TABLE.c["day", "created_at", "id"]).limit(limit))
+    rows = view.rows(query.order_by(*_TABLE.c["day", "created_at", "id"]))
     return [Notification(row.id, row.payload, row.attempts, row.delivered_to) for row in rows]
+
+
+def oldest_error(view: View) -> str | None:
+    """Why the first row that has been tried is still undelivered."""
+    query = _TABLE.select().where(_TABLE.c.delivered_at.is_(None), _TABLE.c.attempts > 0)
+    row = view.row(query.order_by(*_TABLE.c["day", "created_at", "id"]))
+    return row.last_error if row else None
+
+
+def settle_unsent(view: View, before: date, now: datetime) -> None:
+    """Gives up on old alerts that nobody has tried to send, as when no target was set."""
+    stale = _TABLE.c.delivered_at.is_(None) & (_TABLE.c.attempts == 0) & (_TABLE.c.day < before)
+    if view.row(_TABLE.select().where(stale)):
+        with transaction(view.engine) as connection:
+            connection.execute(_TABLE.update().where(stale).values(delivered_at=now))
 
 
 def mark_delivered(view: View, key: str, delivered_to: Sequence[str], now: datetime) -> None:

@@ -1,0 +1,1 @@
+"""The long-running service: its intake, schedule, HTTP API and notifications."""
