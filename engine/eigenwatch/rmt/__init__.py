@@ -13,6 +13,7 @@ from eigenwatch.rmt.cleaning import (
     METHODS,
     CleanedMatrix,
     check_method,
+    clean_decomposed,
     clean_matrix,
     clean_spectrum,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "additive_rie",
     "additive_self_overlap",
     "check_method",
+    "clean_decomposed",
     "clean_matrix",
     "clean_spectrum",
     "count_factors",

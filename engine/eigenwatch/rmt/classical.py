@@ -11,9 +11,6 @@ from eigenwatch.rmt.weights import SampleWeights
 Rows = tuple[Array, Array]
 """The days × assets table behind a sample matrix, and each day's weight."""
 
-# An asset that the factors explain fully keeps this much variance of its own.
-_LEAST_OWN_VARIANCE = 1e-8
-
 
 def linear_shrinkage(values: Array, weights: SampleWeights, rows: Rows | None = None) -> Array:
     """Eigenvalues pulled toward their mean (7.50), with Ledoit and Wolf's intensity."""
@@ -43,7 +40,7 @@ def factor_model(values: Array, vectors: Array, factors: int) -> Array:
     if not factors:
         return np.eye(len(values))
     matrix = rebuild(vectors[:, -factors:], values[-factors:])
-    matrix *= 1 - _LEAST_OWN_VARIANCE
+    matrix *= 1 - np.sqrt(np.finfo(matrix.dtype).eps)  # an asset explained in full stays invertible
     np.fill_diagonal(matrix, 1.0)
     return matrix
 

@@ -67,14 +67,24 @@ def clean_matrix(
     `linear` uses it to allow for fat tails. A float32 matrix is cleaned in float32.
     """
     raw, vectors = decompose(correlation, single=correlation.dtype == np.float32)
+    return clean_decomposed(raw, vectors, weights, method, rows)
+
+
+def clean_decomposed(
+    raw: Array,
+    vectors: Array,
+    weights: SampleWeights,
+    method: Method = "rie",
+    rows: Rows | None = None,
+) -> CleanedMatrix:
+    """`clean_matrix` from the result of `decompose`, in the precision of its vectors."""
     factors = count_factors(raw, weights)
     if method == "factor":
         matrix = factor_model(raw, vectors, factors)
         return CleanedMatrix(matrix, raw, *decompose(matrix), factors)
     values = clean_spectrum(raw, weights, method, rows)
-    return CleanedMatrix(
-        rebuild(vectors, values, unit_diagonal=True), raw, values, vectors, factors
-    )
+    correlation = rebuild(vectors, values, unit_diagonal=True)
+    return CleanedMatrix(correlation, raw, values, vectors, factors)
 
 
 def _shrink(values: Array, weights: SampleWeights, method: Method, rows: Rows | None) -> Array:

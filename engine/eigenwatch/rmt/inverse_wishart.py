@@ -67,7 +67,7 @@ def iw_regularised(values: Array, q: float) -> Array:
     kappa = 2 * x[0] / room if room else _WHITE
     # κ is negative for a spectrum that starts above white noise's. The review uses it as it is,
     # but the shrinkage 1/(1 + 2qκ) has a pole nearby.
-    if not (0 < kappa < _WHITE or -_WHITE < kappa < -5 / q):
+    if not (0 < kappa < _WHITE or -_WHITE < kappa < -0.6 / q):
         kappa = _WHITE
     smoothed = x / np.abs(1 - q + q * z * inverse_wishart_stieltjes(z, q, kappa)) ** 2
     lift = np.maximum(inverse_wishart_oracle(x, q, kappa) / smoothed, 1)
