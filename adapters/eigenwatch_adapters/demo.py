@@ -33,7 +33,7 @@ _MARK = "demo"
 
 
 def demo_market() -> SimulatedMarket:
-    return simulate_market(150, 750, movers=25, break_row=700)
+    return simulate_market(150, 750, movers=30, break_row=700)
 
 
 def replay(market: SimulatedMarket, db: str, progress: Progress) -> None:

@@ -68,8 +68,8 @@ def _show_gain(comparison: "Backtest") -> None:
     rows = []
     for name in sorted(runs, key=lambda name: -runs[name].annual_volatility):
         run, cleaned = runs[name], "no" if name.endswith("-raw") else "yes"
-        figures = f"{run.annual_volatility:.1%}", f"{run.bias:.2f}"
-        rows.append(["", name.removesuffix("-raw"), cleaned, *figures])
+        realised = f"{run.annual_volatility:.1%} ± {run.annual_volatility_error:.1%}"
+        rows.append(["", name.removesuffix("-raw"), cleaned, realised, f"{run.bias:.2f}"])
     print_table(["", "model", "cleaned", ">realised", ">realised / forecast"], rows)
     print()
     raw, cleaned_run = runs["rolling-raw"], runs["rolling"]

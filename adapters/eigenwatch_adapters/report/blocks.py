@@ -44,6 +44,10 @@ class Bars:
     groups: Sequence[Sequence[Bar]]  # on one scale
     shape: Literal["half", "third"] = "half"
 
+    @property
+    def label_length(self) -> int:
+        return max(len(bar.label) + len(bar.note) for group in self.groups for bar in group)
+
     def extent(self, bar: Bar) -> tuple[float, float]:
         """Where a bar starts and how long it is, in percent of its track."""
         values = [0.0, *(other.value for group in self.groups for other in group)]

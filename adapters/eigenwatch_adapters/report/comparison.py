@@ -96,9 +96,9 @@ def _row(run: Summary) -> list[str]:
 
 
 def _charts(backtest: Backtest, runs: list[Run]) -> list[Block]:
-    def lines(series: list[Array]) -> list[figures.Spec]:
+    def lines(series: list[Array], first: int = 0) -> list[figures.Spec]:
         return [
-            figures.line(_name(backtest, run), backtest.days, values, color)
+            figures.line(_name(backtest, run), backtest.days[first:], values[first:], color)
             for run, values, color in zip(runs, series, SERIES, strict=False)
         ]
 
@@ -112,12 +112,12 @@ def _charts(backtest: Backtest, runs: list[Run]) -> list[Block]:
         Chart(
             "Realised volatility",
             f"Over the last {days} days; under one strategy, the better matrix runs lower.",
-            figures.through_time(lines(risks), risk_axis),
+            figures.through_time(lines(risks, days - 1), risk_axis),
         ),
         Chart(
             "Realised over forecast volatility",
             f"Over the last {days} days; inside the band is right, above it risk is understated.",
-            figures.bias_figure(lines(biases), biases),
+            figures.bias_figure(lines(biases, days - 1), biases),
         ),
         Chart(
             "Growth after costs",

@@ -67,11 +67,12 @@ def shade(color: str, **limits: Any) -> Spec:
 
 def axis(title: str = "", **more: Any) -> Spec:
     return {
-        "title": {"text": title, "standoff": 8, "font": {"size": 12}},
+        **({"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}),
         "gridcolor": GRID,
         "linecolor": PALE_GREY,
         "zerolinecolor": PALE_GREY,
         "automargin": True,
+        "ticklabelstandoff": 4,
         "fixedrange": True,  # so that a finger on a chart scrolls the page
         **more,
     }
@@ -90,7 +91,8 @@ def figure(traces: Sequence[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
     style = {
         "xaxis": x,
         "yaxis": y,
-        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        # Wide enough as a rule, since plotly.js draws twice when it must widen one.
+        "margin": {"l": 60, "r": 16, "t": 32, "b": 46 if "title" in x else 26},
         "legend": {
             "orientation": "h",
             "x": 0,
@@ -106,7 +108,8 @@ def figure(traces: Sequence[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
 
 
 def through_time(traces: Sequence[Spec], y: Spec, x: Spec | None = None, **layout: Any) -> Spec:
-    dates = axis(type="date", hoverformat="%-d %b %Y", showgrid=False, showline=True, nticks=7)
+    dates = axis(type="date", hoverformat="%-d %b %Y", showgrid=False, showline=True)
+    dates["tickangle"] = 0
     return figure(traces, dates | (x or {}), y, **{"hovermode": "x unified"} | layout)
 
 
@@ -115,7 +118,7 @@ def bias_figure(traces: Sequence[Spec], biases: Sequence[Array]) -> Spec:
     shown = np.concatenate([*biases, [0.5, 2.0]])
     shown = shown[np.isfinite(shown) & (shown > 0)]
     limits = np.log10([shown.min() / 1.05, shown.max() * 1.05]).tolist()
-    y = log_axis("realised / forecast", shown) | {"range": limits}
+    y = log_axis("realised / forecast", shown) | {"range": limits, "hoverformat": ".2f"}
     band = shade("rgba(42,138,111,0.10)", y0=FAIR_BIAS[0], y1=FAIR_BIAS[1])
     return through_time(traces, y, shapes=[band])
 
@@ -128,4 +131,4 @@ def trailing_rms(values: Array, days: int) -> Array:
         squares = np.convolve(np.where(known, values, 0) ** 2, window, "valid")
         counts = np.convolve(known, window, "valid")
         np.divide(squares, counts, out=result[days - 1 :], where=counts > days / 2)
-    return np.sqrt(result)
+    return np.sqrt(result, out=result)

@@ -16,6 +16,7 @@ from eigenwatch_adapters.report.blocks import (
     Figures,
     Fold,
     Section,
+    Table,
     Text,
     Tone,
 )
@@ -24,8 +25,8 @@ from eigenwatch_adapters.report.freshness import alert_list
 from eigenwatch_adapters.report.scene import Portfolio, Scene
 from eigenwatch_adapters.wording import counted
 
-_JUDGED_DAYS, _FEWEST_DAYS, _MONTH = 250, 20, 21
-_MOST_BARS, _UNFOLDED = 10, 2
+_FEWEST_DAYS, _MONTH = 20, 21
+_MOST_BARS = 10
 _SEVERITY: list[Tone] = ["neutral", "good", "watch", "bad"]
 
 
@@ -44,7 +45,7 @@ def answer(scene: Scene) -> Answer:
     if books:
         at = books.index(max(books, key=_severity))
         if len(books) > 1 and all(verdict.tone == "good" for verdict in books):
-            lines.append(f"Value at risk has held for all {len(books)} portfolios.")
+            lines.append("Value at risk has held for every portfolio.")
         else:
             lines.append(f"{scene.portfolios[at].name}: {books[at].sentence}")
     if still_open := sum(not alert.closed for alert in scene.alerts_of("risk")):
@@ -54,9 +55,14 @@ def answer(scene: Scene) -> Answer:
 
 def section(scene: Scene) -> Section:
     blocks: list[Block] = [_bias_chart(scene)]
-    if alerts := scene.alerts_of("risk"):
-        blocks.append(alert_list("Risk alerts", alerts))
-    blocks += [_portfolio(book, at < _UNFOLDED) for at, book in enumerate(scene.portfolios)]
+    alerts = scene.alerts_of("risk")
+    if still_open := [[str(alert.day), alert.message] for alert in alerts if not alert.closed]:
+        table = Table(["Opened", "Message"], still_open)
+        blocks.append(Fold("Open risk alerts", [table], tone="watch", is_open=True))
+    worst_first = sorted(scene.portfolios, key=lambda book: -_severity(_judge_portfolio(book)))
+    blocks += [_portfolio(book, is_open=book is worst_first[0]) for book in worst_first]
+    if ended := [alert for alert in alerts if alert.closed]:
+        blocks.append(alert_list("Past risk alerts", ended))
     if not scene.portfolios:
         blocks.append(Text("To follow your own books here, add [portfolios.NAME] to the config."))
     return Section("risk", "Risk forecasts", blocks)
@@ -70,7 +76,7 @@ def _judge_model(scene: Scene) -> Verdict:
     bias = scene.snapshot.recent_bias
     if len(scene.health.days) <= _FEWEST_DAYS or not np.isfinite(bias):
         return Verdict("Too early to say", "neutral", f"It takes {_FEWEST_DAYS} days of forecasts.")
-    sentence = f"The model's test portfolio lately ran {bias:.2f} times its forecast risk."
+    sentence = f"The test portfolio's risk is {bias:.2f} times its forecast."
     if bias > FAIR_BIAS[1]:
         return Verdict("No, risk is understated", "bad", sentence)
     if bias < FAIR_BIAS[0]:
@@ -82,7 +88,7 @@ def _judge_portfolio(book: Portfolio) -> Verdict:
     if book.risk is None:
         tone: Tone = "bad" if book.history.days or book.config.positions else "neutral"
         return Verdict("A portfolio has no forecast", tone, book.trouble)
-    breaches = _known(_series(book, "breach"))[-_JUDGED_DAYS:]
+    breaches = _known(_series(book, "breach"))
     count, days, confidence = int(breaches.sum()), len(breaches), book.config.confidence
     if days < _FEWEST_DAYS:
         return Verdict("Too early to say", "neutral", f"{counted(days, 'day')} of outcomes so far.")
@@ -141,8 +147,10 @@ def _headline_figures(book: Portfolio) -> Figures:
     if risk.tracking_error is not None:
         values["Tracking error, a year"] = f"{risk.tracking_error * ANNUAL:{style}}"
     scores = _known(_series(book, "realised") / _positive(_series(book, "prior_volatility")))
-    if len(recent := scores[-_JUDGED_DAYS:]) >= _FEWEST_DAYS:
-        values[f"Realised / forecast, {len(recent)} days"] = f"{np.sqrt(np.mean(recent**2)):.2f}"
+    if len(scores) >= _FEWEST_DAYS:
+        values["Realised / forecast"] = f"{np.sqrt(np.mean(scores**2)):.2f}"
+        breaches, days = (_known(_series(book, name))[-1] for name in ("breaches", "days"))
+        values[f"Breaches, all {days:,.0f} days"] = f"{breaches / days:.1%}"
     return Figures(values | {"Model": risk.model})
 
 
@@ -167,7 +175,7 @@ def _volatility_chart(book: Portfolio) -> Chart:
         traces.append(figures.line("Limit", [days[0], days[-1]], np.full(2, limit), GREY, "dot"))
     return Chart(
         "Forecast against realised volatility",
-        f"Realised looks back {_MONTH} days, so it should follow the forecast closely and late.",
+        f"Realised looks back {_MONTH} days, so it should trail the forecast closely.",
         figures.through_time(traces, _value_axis(book, "annual volatility")),
     )
 
@@ -194,6 +202,6 @@ def _contributions(kind: str, parts: dict[str, float], volatility: float) -> Bar
     shown = shares if len(shares) <= _MOST_BARS + 1 else shares[:_MOST_BARS]
     reading = "Shares of the forecast volatility, where a negative one is a hedge"
     if rest := shares[len(shown) :]:
-        reading += f"; the other {len(rest):,} add {sum(share for _, share in rest):.0%}"
-    bars = [Bar(name, share, f"{share:.1%}") for name, share in shown]
+        reading += f"; the other {len(rest):,} add {sum(share for _, share in rest):z.0%}"
+    bars = [Bar(name, share, f"{share:z.1%}") for name, share in shown]
     return Bars(f"Risk by {kind}", f"{reading}.", [bars])

@@ -47,10 +47,12 @@ def answer(scene: Scene, today: date) -> Answer:
     elif late:
         headline, tone = "No, the feed is late", "bad"
         lines.append(late[-1].message)
+    elif missing == 1:
+        headline, tone = "One weekday behind", "watch"
+        lines.append("That is right if the market was closed.")
     elif missing:
-        headline = f"{counted(missing, 'weekday')} behind"
-        tone = "watch" if missing == 1 else "bad"
-        lines.append("Unless the market was closed, the feed has stopped.")
+        headline, tone = f"No, {missing:,} weekdays behind", "bad"
+        lines.append("Nothing has arrived since.")
     elif snapshot.coverage < _FULL_COVERAGE:
         headline, tone = "Only in part", "watch"
     else:
@@ -82,6 +84,6 @@ def alert_list(title: str, alerts: Sequence[StoredAlert]) -> Fold:
     return Fold(
         title,
         [Table(["Opened", "Closed", "Message"], rows, more if len(rows) < len(alerts) else "")],
-        f"{still_open:,} open, {len(alerts):,} in all",
+        counted(len(alerts), "alert") + (f", {still_open:,} open" if still_open else ""),
         "watch" if still_open else "neutral",
     )

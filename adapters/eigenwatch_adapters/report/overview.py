@@ -3,7 +3,7 @@
 from datetime import date
 
 from eigenwatch_adapters.report import forecasts, freshness, stability, structure
-from eigenwatch_adapters.report.blocks import Page
+from eigenwatch_adapters.report.blocks import Page, spoken
 from eigenwatch_adapters.report.scene import read_scene
 from eigenwatch_adapters.store.database import Database
 from eigenwatch_adapters.wording import counted
@@ -23,7 +23,7 @@ def overview(
     scene = read_scene(database, as_of, model)
     assets = counted(len(scene.snapshot.assets), "asset")
     return Page(
-        f"Risk at the close of {scene.day}",
+        f"Risk at the close of {spoken(scene.day)}",
         f"{assets}, model {scene.snapshot.model}",
         [
             freshness.answer(scene, today or date.today()),

@@ -12,14 +12,15 @@ from eigenwatch.snapshot import Snapshot
 from eigenwatch_adapters.store.database import Database
 from eigenwatch_adapters.store.records import Series, StoredAlert
 
-CHARTED = timedelta(days=3 * 365)  # of daily figures
+CHARTED = timedelta(days=3 * 365)
+JUDGED_DAYS = 250  # of a portfolio's outcomes, as in the Basel traffic light
 
 
 @dataclass(frozen=True, eq=False)
 class Portfolio:
     name: str
     config: PortfolioConfig
-    history: Series
+    history: Series  # the judged days
     risk: Risk | None
     trouble: str = ""  # why there is no risk
 
@@ -46,8 +47,9 @@ class Scene:
 def read_scene(database: Database, as_of: date | None = None, model: str | None = None) -> Scene:
     database = database.at()
     snapshot = database.snapshot(as_of, model)
-    day, days = snapshot.as_of, database.trading_days()
-    is_latest = day == days[-1]
+    day, all_days = snapshot.as_of, database.trading_days()
+    days, last_day = all_days[: all_days.index(day) + 1], all_days[-1]
+    is_latest = day == last_day
     config = database.config()
     if not is_latest:
         then = database.stored_config(database.day_configs(day, day)[day])
@@ -55,13 +57,16 @@ def read_scene(database: Database, as_of: date | None = None, model: str | None 
     return Scene(
         snapshot=snapshot,
         config=config,
-        days=days[: days.index(day) + 1],
-        last_day=days[-1],
+        days=days,
+        last_day=last_day,
         health=database.health(snapshot.model, day - CHARTED, day),
         stability=database.measures("stability", None, day),
         # A late feed is reported after the last day that it delivered.
         alerts=database.alerts() if is_latest else _alerts_by(database, day),
-        portfolios=[_portfolio(database, config, name, snapshot) for name in config.portfolios],
+        portfolios=[
+            _portfolio(database, config, name, snapshot, days[-JUDGED_DAYS:][0])
+            for name in config.portfolios
+        ],
     )
 
 
@@ -72,9 +77,11 @@ def _alerts_by(database: Database, day: date) -> list[StoredAlert]:
     ]
 
 
-def _portfolio(database: Database, config: Config, name: str, shown: Snapshot) -> Portfolio:
+def _portfolio(
+    database: Database, config: Config, name: str, shown: Snapshot, first: date
+) -> Portfolio:
     book, day = config.portfolios[name], shown.as_of
-    history = database.measures(f"portfolio:{name}", day - CHARTED, day)
+    history = database.measures(f"portfolio:{name}", first, day)
     followed = config.rebalances[book.follows].model if book.follows else None
     model = book.model or followed or next(iter(config.models))
     try:

@@ -33,22 +33,29 @@ def _sample_weights(scene: Scene) -> SampleWeights:
     return SampleWeights.exponential((stretch * half_lives).tolist(), max(round(stretch * days), 1))
 
 
+def _raw_axis(scene: Scene, values: Array) -> figures.Spec:
+    split = scene.config.models[scene.snapshot.model].volatility == "split"
+    whose = "the correlation left after the market" if split else "the correlation"
+    return figures.log_axis(f"raw eigenvalue of {whose}", values)
+
+
 def against_noise(scene: Scene) -> Chart:
     raw = scene.snapshot.cleaning.raw_eigenvalues
     shown = raw[raw > _SMALLEST]
     low, high = shown[0] / 1.5, max(shown[-1] * 1.3, 3.0)
     edges = np.geomspace(low, high, int(np.clip(2.5 * np.sqrt(len(shown)), 12, 60)) + 1)
     counts = np.histogram(shown, edges)[0]
-    points = np.geomspace(low, high, 300)
+    points = np.geomspace(low, high, 400)
     density, edge = noise_band(scene, points)
     expected = density * points * np.log(edges[1] / edges[0])
+    inside = np.convolve(expected > 0.01, np.ones(3), "same") > 0  # and a point at each foot
     beyond = shown[shown > edge]
     traces = [
         figures.line("Observed", edges.repeat(2), np.r_[0, counts.repeat(2), 0])
         | {"fill": "tozeroy", "fillcolor": PALE_BLUE, "line": {"width": 0}, "hoverinfo": "skip"},
-        figures.line("Pure noise", points, np.where(expected > 0.01, expected, np.nan), ORANGE)
+        figures.line("Pure noise", points, np.where(inside, expected, np.nan), ORANGE)
         | {"hoverinfo": "skip"},
-        figures.dots(f"{len(beyond):,} beyond it", beyond, np.zeros(len(beyond)), BLUE, 6)
+        figures.dots("Beyond", beyond, np.zeros(len(beyond)), BLUE, 6)
         | {"hovertemplate": "%{x}<extra></extra>"},
     ]
     zeros = len(raw) - len(shown)
@@ -58,7 +65,7 @@ def against_noise(scene: Scene) -> Chart:
         f"Eigenvalues under the curve could be noise; those to its right are structure{left_out}.",
         figures.figure(
             traces,
-            figures.log_axis("raw eigenvalue", edges) | {"range": np.log10([low, high]).tolist()},
+            _raw_axis(scene, edges) | {"range": np.log10([low, high]).tolist()},
             figures.axis("number of eigenvalues", rangemode="tozero"),
         ),
     )
@@ -75,7 +82,7 @@ def raw_against_cleaned(scene: Scene) -> Chart:
         | {"hovertemplate": "%{x} → %{y}<extra></extra>"},
         figures.line("Unchanged", ends, ends, GREY, "dot", hoverinfo="skip"),
     ]
-    x, y = (figures.log_axis(f"{kind} eigenvalue", both) for kind in ("raw", "cleaned"))
+    x, y = _raw_axis(scene, both), figures.log_axis("cleaned eigenvalue", both)
     return Chart(
         "Raw against cleaned eigenvalues",
         "Points above the line are directions whose risk the raw sample understates.",

@@ -1,5 +1,7 @@
 """Has the structure moved? The monitor's readings, its episodes and their evidence."""
 
+from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -56,7 +58,9 @@ def section(scene: Scene) -> Section:
     blocks: list[Block] = [Text(reason[1])] if reason else []
     if scene.stability.days:
         blocks += [_timeline(scene), _market_share(scene)]
-    folds = [_evidence(alert) for alert in reversed(scene.alerts_of("stability"))]
+    folds = [
+        _evidence(alert, scene.config.sectors) for alert in reversed(scene.alerts_of("stability"))
+    ]
     blocks += folds[:_UNFOLDED]
     if earlier := folds[_UNFOLDED:]:
         blocks.append(Fold(counted(len(earlier), "earlier alert"), earlier))
@@ -94,11 +98,12 @@ def _highest_scores(scene: Scene) -> tuple[Array, list[str]]:
 def _history(scene: Scene, traces: list[Spec], y: Spec) -> Spec:
     """Opens on the last few years, with the episodes shaded. Buttons reach further back."""
     first = scene.stability.days[0]
-    x: Spec = {"range": [str(max(first, scene.day - CHARTED)), str(scene.day)]}
+    start = max(first, scene.day - CHARTED)
+    x: Spec = {"range": [str(start), str(scene.day + (scene.day - start) / 60 + timedelta(1))]}
     if first < scene.day - CHARTED:
         spans = [{"count": n, "step": "year", "label": f"{n} years"} for n in (3, 10)]
         buttons = [*spans, {"step": "all", "label": "all"}]
-        x["rangeselector"] = {"buttons": buttons, "x": 1, "xanchor": "right", "y": -0.12}
+        x["rangeselector"] = {"buttons": buttons, "x": 1, "xanchor": "right", "y": -0.2}
         x["rangeselector"] |= {"yanchor": "top", "bgcolor": figures.GRID}
     episodes = [
         figures.shade(
@@ -152,13 +157,13 @@ def _anchor(alert: StoredAlert) -> str:
     return f"alert-{alert.id}"
 
 
-def _evidence(alert: StoredAlert) -> Fold:
+def _evidence(alert: StoredAlert, sectors: Mapping[str, str]) -> Fold:
     ending = f"to {spoken(alert.closed)}" if alert.closed else "and still open"
     return Fold(
         _title(alert),
-        [Text(alert.message), _overlaps(alert.evidence), _movers(alert.evidence)],
+        [Text(alert.message), _overlaps(alert.evidence), _movers(alert.evidence, sectors)],
         f"{alert.severity.capitalize()}, {spoken(alert.day)} {ending}",
-        _tone(alert),
+        "neutral" if alert.closed else _tone(alert),
         is_open=not alert.closed,
         id=_anchor(alert),
     )
@@ -174,24 +179,24 @@ def _overlaps(evidence: dict[str, Any]) -> Chart:
             ("Observed", "observed", BLUE),
         )
     ]
-    x = figures.axis("mode (1 is the market)", type="category")
+    x = figures.axis("mode (1 is the market)", type="category", showgrid=False)
     y = figures.axis("overlap (1 = unchanged)", range=[0, 1], hoverformat=".3f")
     return Chart(
         "Observed against expected overlap",
-        f"A blue bar well short of its grey one is a mode that turned in those "
-        f"{evidence['recent_days']} days more than noise explains.",
+        "A blue bar well short of its grey one is a mode that turned more than noise explains.",
         figures.figure(traces, x, y, hovermode="x unified", bargap=0.35),
     )
 
 
-def _movers(evidence: dict[str, Any]) -> Bars:
+def _movers(evidence: dict[str, Any], sectors: Mapping[str, str]) -> Bars:
     def note(asset: dict[str, Any]) -> str:
-        parts = asset["sector"], asset["resembles"] and f"now like {asset['resembles']}"
-        return ", ".join(filter(None, parts))
+        if peer := asset["resembles"]:
+            peer = f"now like {peer} ({sectors[peer]})" if peer in sectors else f"now like {peer}"
+        return ", ".join(filter(None, [sectors.get(asset["asset"]), peer]))
 
     largest = max(abs(asset["score"]) for asset in evidence["assets"]) or 1.0
     bars = [
-        Bar(asset["asset"], asset["score"], f"{asset['score'] / largest:.0%}", note(asset))
+        Bar(asset["asset"], asset["score"], f"{asset['score'] / largest:z.0%}", note(asset))
         for asset in evidence["assets"]
     ]
     return Bars(

@@ -41,8 +41,6 @@ def section(scene: Scene) -> Section:
         spectrum.against_noise(scene),
         spectrum.raw_against_cleaned(scene),
     ]
-    if scene.config.models[snapshot.model].volatility == "split":
-        blocks.append(Text("This model forecasts the market apart: the spectra are of the rest."))
     blocks += [_mode(snapshot, rank, sectors) for rank in range(min(_MODES, len(snapshot.assets)))]
     return Section("structure", "Structure", blocks)
 
@@ -52,7 +50,7 @@ def _summary(snapshot: Snapshot) -> Figures:
     values = {"Mean volatility, a year": f"{ANNUAL * snapshot.volatility.mean():.1%}"}
     if count > 1:
         mean = (snapshot.correlation.sum() - count) / (count * (count - 1))
-        values["Mean correlation"] = f"{mean:.0%}"
+        values["Mean correlation"] = f"{mean:z.0%}"
     values["Clear factors"] = f"{cleaning.factors:,}"
     values["Assets per day of memory"] = f"{cleaning.effective_q:.2f}"
     return Figures(values | {"Last cleaned": spoken(cleaning.day)})
@@ -89,7 +87,11 @@ def _heat_map(snapshot: Snapshot, sectors: Mapping[str, str]) -> Chart:
         "z": figures.packed(cells.round(), "i1"),
         "hovertemplate": "%{y}<br>%{x}<br>%{z}%<extra></extra>",
         "colorbar": {"orientation": "h", "thickness": 8, "outlinewidth": 0, "ticksuffix": "%"}
-        | {"y": 0, "yanchor": "top", "title": {"text": "correlation", "side": "bottom"}},
+        | {
+            "y": 0,
+            "yanchor": "top",
+            "title": {"text": "correlation", "side": "bottom", "font": {"size": 12}},
+        },
         **_colours(cells),
     }
     labels = _labels(assets, sectors)
@@ -102,7 +104,7 @@ def _heat_map(snapshot: Snapshot, sectors: Mapping[str, str]) -> Chart:
     return Chart(
         "Forecast correlation, ordered by cluster",
         f"Dark squares on the diagonal are groups of assets that move together{averaged}.",
-        figures.figure([trace], x, y),
+        figures.figure([trace], x, y, margin={"l": 8, "r": 0, "t": 8, "b": 72}),
         "square",
     )
 
@@ -145,7 +147,7 @@ def _mode(snapshot: Snapshot, rank: int, sectors: Mapping[str, str]) -> Bars:
     if len(order) > 2 * _ASSETS_AN_END:
         order = order[:_ASSETS_AN_END] + order[-_ASSETS_AN_END:]
     ends = [(snapshot.assets[at], loadings[at]) for at in order]
-    by_asset = [Bar(name, x, f"{x:.0%}", sectors.get(name, "")) for name, x in ends]
+    by_asset = [Bar(name, x, f"{x:z.0%}", sectors.get(name, "")) for name, x in ends]
     by_sector = _sector_means(snapshot.assets, loadings, sectors) if sectors else []
     whose = "Sector means, then the assets at each end" if sectors else "The assets at each end"
     return Bars(
@@ -163,4 +165,4 @@ def _sector_means(assets: Sequence[str], loadings: Array, sectors: Mapping[str, 
     means = {sector: sum(own) / len(own) for sector, own in members.items()}
     strongest = sorted(means, key=lambda sector: -abs(means[sector]))[:_MOST_SECTORS]
     ranked = sorted(strongest, key=lambda sector: -means[sector])
-    return [Bar(sector, means[sector], f"{means[sector]:.0%}") for sector in ranked]
+    return [Bar(sector, means[sector], f"{means[sector]:z.0%}") for sector in ranked]
