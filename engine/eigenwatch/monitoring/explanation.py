@@ -98,13 +98,14 @@ def _market_rotation(window: Window) -> Finding:
         for n in _likely_ages(window)
     ]
     change = max(changes, key=lambda change: float(change @ change))
+    # When some assets leave the market the rest seem to join it, hence the median.
     return Finding(
         f"The market mode has rotated: over the last {len(market)} days its overlap with the "
         f"earlier one is {observed:.3f}, where sampling noise would leave {expected:.3f}.",
         "overlap",
         observed,
         expected,
-        change - np.median(change),  # when some leave the market, the rest seem to join it
+        (change - np.median(change)).astype(np.float32),
     )
 
 

@@ -98,7 +98,7 @@ class Modes:
         if count <= MOST_PEERS:
             return np.arange(count)
         # Steps of the golden ratio cover any layout of sectors, in runs or interleaved.
-        places = np.arange(MOST_PEERS) * (math.sqrt(5) - 1) / 2 % 1
+        places: Array = np.arange(MOST_PEERS) * (math.sqrt(5) - 1) / 2 % 1
         return (places * count).astype(np.intp)
 
     @cached_property
