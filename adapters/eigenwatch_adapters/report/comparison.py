@@ -12,6 +12,7 @@ from eigenwatch_adapters.report.blocks import (
     Answer,
     Block,
     Chart,
+    Fold,
     Page,
     Section,
     Table,
@@ -24,6 +25,7 @@ from eigenwatch_adapters.wording import counted
 
 _COLUMNS = ">Volatility", ">Realised / forecast", ">Likelihood", ">Turnover", ">Drawdown", ">Return"
 _HALF_YEAR = 126
+_MOST_POINTS = 1200  # of a line, which has no more pixels
 
 
 def backtest_page(backtest: Backtest) -> Page:
@@ -75,11 +77,12 @@ def section(backtest: Backtest) -> Section:
         for run in backtest.runs
         if run.skipped and run.notes
     ]
-    by_risk = sorted(range(1, len(summaries)), key=lambda at: summaries[at].annual_volatility)
-    drawn = [backtest.runs[at] for at in sorted([0, *by_risk[: len(SERIES) - 1]])]
-    if len(drawn) < len(summaries):
-        blocks.append(Text(f"The charts show the first run and the {len(drawn) - 1} least risky."))
-    return Section("models", "Models side by side", blocks + _charts(backtest, drawn))
+    strategies = list(dict.fromkeys(run.strategy for run in backtest.runs))
+    for strategy in strategies:
+        charts = _charts(backtest, [run for run in backtest.runs if run.strategy == strategy])
+        fold = Fold(strategy, charts, is_open=strategy == strategies[0])
+        blocks += [fold] if len(strategies) > 1 else charts
+    return Section("models", "Models side by side", blocks)
 
 
 def _row(run: Summary) -> list[str]:
@@ -95,12 +98,19 @@ def _row(run: Summary) -> list[str]:
     ]
 
 
-def _charts(backtest: Backtest, runs: list[Run]) -> list[Block]:
+def _charts(backtest: Backtest, every: list[Run]) -> list[Block]:
+    calm = sorted(every[1:], key=lambda run: float(run.returns.std()))[: len(SERIES) - 1]
+    runs = [every[0], *(run for run in every if run in calm)]
+
     def lines(series: list[Array], first: int = 0) -> list[figures.Spec]:
-        return [
-            figures.line(_name(backtest, run), backtest.days[first:], values[first:], color)
-            for run, values, color in zip(runs, series, SERIES, strict=False)
+        rows = np.unique(np.linspace(first, len(backtest.days) - 1, _MOST_POINTS).round())
+        kept = rows.astype(int).tolist()
+        days = [backtest.days[row] for row in kept]
+        traces = [
+            figures.line(run.model, days, values[kept], SERIES[at], legendrank=at + 1)
+            for at, (run, values) in enumerate(zip(runs, series, strict=True))
         ]
+        return traces[::-1]  # the first model is drawn on top
 
     days = min(_HALF_YEAR, len(backtest.days) // 4)
     risks = [ANNUAL * figures.trailing_rms(run.returns, days) for run in runs]
@@ -108,10 +118,12 @@ def _charts(backtest: Backtest, runs: list[Run]) -> list[Block]:
     biases = [figures.trailing_rms(values, days) for values in surprises]
     risk_axis = figures.axis("annual volatility", tickformat=".1~%", hoverformat=".2%")
     wealth_axis = figures.axis("value of 1 invested", hoverformat=".3f")
+    which = Text(f"The charts show the first model and the {len(calm)} least risky others.")
     return [
+        *([which] if len(runs) < len(every) else []),
         Chart(
             "Realised volatility",
-            f"Over the last {days} days; under one strategy, the better matrix runs lower.",
+            f"Over the last {days} days; for minimum variance, the better matrix runs lower.",
             figures.through_time(lines(risks, days - 1), risk_axis),
         ),
         Chart(

@@ -27,6 +27,7 @@ from eigenwatch_adapters.wording import counted
 
 _FEWEST_DAYS, _MONTH = 20, 21
 _MOST_BARS = 10
+_EXACT_BELOW = 4  # the engine caps each day's miss, so a larger ratio is only a floor
 _SEVERITY: list[Tone] = ["neutral", "good", "watch", "bad"]
 
 
@@ -76,7 +77,8 @@ def _judge_model(scene: Scene) -> Verdict:
     bias = scene.snapshot.recent_bias
     if len(scene.health.days) <= _FEWEST_DAYS or not np.isfinite(bias):
         return Verdict("Too early to say", "neutral", f"It takes {_FEWEST_DAYS} days of forecasts.")
-    sentence = f"The test portfolio's risk is {bias:.2f} times its forecast."
+    times = f"{bias:.2f}" if bias < _EXACT_BELOW else f"over {_EXACT_BELOW}"
+    sentence = f"The test portfolio's risk is {times} times its forecast."
     if bias > FAIR_BIAS[1]:
         return Verdict("No, risk is understated", "bad", sentence)
     if bias < FAIR_BIAS[0]:

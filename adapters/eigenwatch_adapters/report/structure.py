@@ -116,7 +116,8 @@ def _colours(cells: Array) -> figures.Spec:
     white = max(-low, 0) / (high - low)
     scale = [[white, "#ffffff"], [(1 + white) / 2, "#7fa9d1"], [1, "#0f3a66"]]
     # A slightly negative pair must not look as strong as the most positive one.
-    negative = [[0, f"rgba(201,120,28,{min(-low / high, 1):.2f})"]] if low < 0 else []
+    tint = (255 - min(-low / high, 1) * np.array([54, 135, 227])).round().astype(int)
+    negative = [[0, "rgb({},{},{})".format(*tint)]] if low < 0 else []
     return {"zmin": low, "zmax": high, "colorscale": negative + scale}
 
 
