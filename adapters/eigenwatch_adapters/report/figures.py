@@ -131,4 +131,5 @@ def trailing_rms(values: Array, days: int) -> Array:
         squares = np.convolve(np.where(known, values, 0) ** 2, window, "valid")
         counts = np.convolve(known, window, "valid")
         np.divide(squares, counts, out=result[days - 1 :], where=counts > days / 2)
-    return np.sqrt(result, out=result)
+    roots: Array = np.sqrt(result)
+    return roots
