@@ -8,9 +8,11 @@ from scipy.linalg import blas, lapack
 
 from eigenwatch.arrays import Array
 from eigenwatch.errors import InputError
+from eigenwatch.rmt.unlocked import syevd
 
 Precision = TypeVar("Precision", bound=np.floating[Any])
 
+_SLOW_ORDER = 256  # from here on, other threads should not have to wait for a decomposition
 _BLOCK = 128
 _ABOVE_DIAGONAL = ~np.tri(_BLOCK, dtype=bool)
 
@@ -22,7 +24,9 @@ def decompose(matrix: NDArray[np.floating[Any]], *, single: bool = False) -> tup
     eigenvalues below about 1e-6 of the largest.
     """
     solve, dtype = (lapack.ssyevd, np.float32) if single else (lapack.dsyevd, np.float64)
-    values, vectors, failed = solve(np.array(matrix.T, dtype, order="F"), lower=0, overwrite_a=1)
+    copy = np.array(matrix.T, dtype, order="F")
+    is_slow = len(copy) >= _SLOW_ORDER
+    values, vectors, failed = syevd(copy) if is_slow else solve(copy, lower=0, overwrite_a=1)
     if failed or not np.isfinite(values).all():
         raise InputError("The matrix has no eigendecomposition: it holds a NaN or an infinity.")
     return values.astype(np.float64, copy=False), vectors
