@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 from pydantic_core import to_json
 
 from eigenwatch.errors import InputError
+from eigenwatch.portfolio.positions import check_weights
 from eigenwatch.portfolio.risk import Risk, portfolio_risk
 from eigenwatch.settings import Section
 from eigenwatch_adapters.service.intake import Intake
@@ -136,6 +137,8 @@ class Api:
     async def risk(self, request: Request) -> Response:
         """Volatility, value at risk and shortfall, and where they come from. Daily unless named."""
         query = parse_json(RiskQuery, _BODY, await request.body())
+        if not query.amounts:
+            check_weights(query.positions, _BODY, 'Give fractions, or set "amounts": true.')
         loaded = await self._snapshots.get(query.as_of, query.known_at, query.model)
 
         def figures() -> Risk:
