@@ -21,7 +21,7 @@ from eigenwatch.portfolio.desk import Desk
 from eigenwatch.snapshot import Snapshot
 from eigenwatch.state import State, Stateful
 
-# Raised whenever the same config and days would give other numbers, or another state.
+# Raised whenever the same config and days would give other numbers.
 ALGORITHM_VERSION = 1
 
 
@@ -154,5 +154,8 @@ class Engine(Stateful):
 
     def _change_universe(self, assets: set[str]) -> None:
         move = self._universe.change(assets)
-        for part in (self._screen, self._checks, *self._samples.values(), *self._models.values()):
-            part.move(move)
+        self._screen.move(move)
+        for sample in self._samples.values():
+            sample.move(move)
+        for model in self._models.values():
+            model.move(move)

@@ -16,7 +16,10 @@ class Average(Stateful):
 
     def __init__(self, half_lives: Sequence[float], guess: float, days: float) -> None:
         self._decays = [0.5 ** (1 / half_life) for half_life in half_lives]
-        self.means = [guess] * len(half_lives)
+        self.restart(guess, days)
+
+    def restart(self, guess: float, days: float) -> None:
+        self.means = [guess] * len(self._decays)
         self._weights = [min(days, 1 / (1 - decay)) for decay in self._decays]
 
     def add(self, value: float) -> None:
@@ -34,12 +37,10 @@ class AssetAverages(Stateful):
 
     STATE = ("_sums", "_weights")
 
-    def __init__(self, shares: dict[float, float]) -> None:
-        """`shares` maps each half-life to its share in the `mean`."""
-        self._decays = 0.5 ** (1 / np.array(list(shares)))[:, None]
-        self._shares = np.array(list(shares.values()))
-        self._sums = np.zeros((len(shares), 0))
-        self._weights = np.zeros((len(shares), 0))
+    def __init__(self, half_lives: Sequence[float]) -> None:
+        self._decays = 0.5 ** (1 / np.array(half_lives))[:, None]
+        self._sums = np.zeros((len(half_lives), 0))
+        self._weights = np.zeros((len(half_lives), 0))
 
     def start(self, assets: Index, guess: Array, weight: Array | float) -> None:
         self._sums[:, assets] = guess * weight
@@ -55,10 +56,30 @@ class AssetAverages(Stateful):
             np.copyto(weights, self._weights, where=skip)
         self._sums, self._weights = sums, weights
 
-    def mean(self) -> Array:
-        """Zero for an asset that has not started."""
-        mean: Array = self._shares.dot(self._sums / self._weights)
-        return mean
+    def means(self) -> Array:
+        """Half-lives × assets; zero for an asset that has not started."""
+        return self._sums / self._weights
 
     def move(self, move: Move) -> None:
         self._sums, self._weights = move.vectors(self._sums), move.vectors(self._weights, 1.0)
+
+
+class Blend(Stateful):
+    """How far to go from a slow estimate toward a quick one, by regressing outcomes on their gap.
+
+    Where nothing really changes, the quick estimate is only noise and its share falls to zero.
+    """
+
+    STATE = ("share", "_agreement", "_evidence")
+
+    _DECAY = 0.5 ** (1 / 500)
+
+    def __init__(self, at_most: float) -> None:
+        self.share = self._at_most = at_most
+        self._agreement, self._evidence = 10 * at_most, 10.0
+
+    def add(self, gap_times_error: float, gap_squared: float) -> None:
+        """The error is that of the blend. Both are in units of the outcome's noise."""
+        self._agreement = self._DECAY * self._agreement + gap_times_error + self.share * gap_squared
+        self._evidence = self._DECAY * self._evidence + gap_squared + 1e-12
+        self.share = min(max(self._agreement / self._evidence, 0.0), self._at_most)

@@ -10,6 +10,8 @@ from eigenwatch.estimation.averages import Average
 from eigenwatch.state import Stateful
 
 _LARGEST_MISS = 50.0  # of realised over forecast variance in one day
+_LONG_MEMORY = 360  # days
+_NOISE = 0.2  # about the relative error of that ratio over the short memory
 
 
 class Calibration(Stateful):
@@ -19,14 +21,15 @@ class Calibration(Stateful):
     weights alone.
     """
 
-    STATE = ("weights", "variance", "_shortfall", "_misses")
+    STATE = ("weights", "variance", "_days", "_usually", "_lately", "_misses")
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self.weights = np.zeros(0)
         self.variance = 0.0  # the book's forecast, before δ
-        self._shortfall = Average((10, 250), guess=1.0, days=20)
-        self._misses = Average((40,), guess=1.0, days=5)
+        self._days, self._usually = 0, 1.0  # realised over that forecast
+        self._lately = Average((10,), guess=1.0, days=3)
+        self._misses = Average((40,), guess=1.0, days=20)
 
     def choose_book(self, cholesky: Array, scale: Array, market: Array | None) -> None:
         targets = np.array([1 / scale] if market is None else [1 / scale, market / scale]).T
@@ -48,13 +51,18 @@ class Calibration(Stateful):
         outcome = blas.ddot(self.weights, returns)
         if math.isnan(outcome):
             outcome = float(np.nansum(self.weights * returns))
-        miss = outcome * outcome / max(self.variance, 1e-300)
-        self._misses.add(min(miss / self._factor(), _LARGEST_MISS))
-        self._shortfall.add(min(miss, _LARGEST_MISS))
+        factor = self._factor()
+        miss = min(outcome * outcome / max(self.variance, 1e-300), _LARGEST_MISS * factor)
+        self._misses.add(miss / factor)
+        self._lately.add(miss)
+        # A young model improves quickly, so the long memory grows with its age.
+        self._days += 1
+        self._usually += (miss - self._usually) / min(4 + self._days / 5, _LONG_MEMORY)
 
     def _factor(self) -> float:
-        # Shortfalls come in bursts, so believe whichever memory shows the larger one.
-        return max(1.0, *self._shortfall.means) if self._enabled else 1.0
+        # Shortfalls come in bursts. The short memory takes over when it is clear of its own noise.
+        burst = self._lately.mean - _NOISE * self._usually
+        return max(1.0, self._usually, burst) if self._enabled else 1.0
 
     @property
     def recent_bias(self) -> float:
@@ -69,6 +77,6 @@ class Calibration(Stateful):
         if market is not None:
             # δ reaches every fully invested book, so the market gives back what it would gain.
             index = (blas.ddot(market, inverse := 1 / volatility) / inverse.sum()) ** 2
-            surplus = delta * max(index - self.variance, 0) / max(index * index, 1e-300)
+            surplus = delta * index / max(index, self.variance) ** 2
             rows[0] = market * math.sqrt(max(1 - surplus, 0.5))
         return rows

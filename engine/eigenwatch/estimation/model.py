@@ -10,10 +10,10 @@ from eigenwatch.estimation.calibration import Calibration
 from eigenwatch.estimation.gaps import complete_histories, fill_holes
 from eigenwatch.estimation.sample import Sample, SampleCorrelation
 from eigenwatch.estimation.settings import ModelConfig
-from eigenwatch.estimation.shaping import find_twins, pull_toward_sectors, rejoin_twins
+from eigenwatch.estimation.shaping import pull_toward_sectors, rejoin_twins
 from eigenwatch.estimation.universe import Move, Universe
 from eigenwatch.estimation.volatility import Fill
-from eigenwatch.rmt import CleanedMatrix, SampleWeights, clean_spectrum, count_factors, rebuild
+from eigenwatch.rmt import CleanedMatrix, SampleWeights, clean_decomposed
 from eigenwatch.snapshot import MODES, Cleaning, Snapshot
 from eigenwatch.state import State
 
@@ -101,7 +101,7 @@ class Model:
         correlation *= 0.5
         scale, market = self.sample.forecast(members)
         if self.config.sector_pull:
-            rejoin_twins(correlation, find_twins(sample.triangle))
+            rejoin_twins(correlation, sample.triangle)
         self._factorise(correlation, 0.0 if market is None else np.square(market / scale).max())
         everyone = len(members) == len(universe.assets)
         self.cleaning = Cleaning(
@@ -158,14 +158,3 @@ class Model:
         if stored := state["cleaning"]:
             self.cleaning = Cleaning(**stored | {"assets": tuple(stored["assets"])})
             self._cholesky, _ = lapack.dpotrf(self.cleaning.correlation.T, lower=1, clean=0)
-
-
-def clean_decomposed(raw, vectors, weights, method, rows):  # TEMPORARY
-    values = clean_spectrum(raw, weights, method, rows)
-    return CleanedMatrix(
-        rebuild(vectors, values, unit_diagonal=True),
-        raw,
-        values,
-        vectors,
-        count_factors(raw, weights),
-    )

@@ -156,7 +156,8 @@ class ExponentialMoments(Moments):
     def share_since(self, ages: Index) -> Array:
         ages = np.minimum(ages, self.days)
         shares = [(1 - 0.5 ** (ages / h)) / (1 - 0.5 ** (self.days / h)) for h in self.half_lives]
-        return np.array(shares).sum(axis=0) / len(shares)
+        share: Array = np.mean(shares, axis=0)
+        return share
 
     def weighted_rows(self) -> tuple[Array, Array]:
         ages = np.arange(len(self.rows))[::-1]

@@ -9,10 +9,13 @@ from eigenwatch.arrays import Array, Index
 from eigenwatch.estimation.moments import ExponentialMoments, Moments, RollingMoments
 from eigenwatch.estimation.screen import Observation
 from eigenwatch.estimation.settings import ModelConfig
+from eigenwatch.estimation.split import SplitVolatility
 from eigenwatch.estimation.universe import Move
-from eigenwatch.estimation.volatility import Filler, SplitVolatility, TotalVolatility, Volatility
+from eigenwatch.estimation.volatility import Filler, TotalVolatility, Volatility
 from eigenwatch.rmt import SampleWeights, decompose
 from eigenwatch.state import Stateful
+
+_PARTING = 0.06  # of an asset's volatility, which leaves duplicates correlated at 0.996
 
 
 @dataclass
@@ -74,12 +77,28 @@ class Sample(Stateful):
         self._fallback = move.vectors(self._fallback)
 
     def add(self, day: Observation) -> None:
+        if day.duplicates and self.volatility.scale is not None:
+            day = self._parted(day)
         if self._summed_days > 1:
             day = self._summed(day)
         row, self.returns = self.volatility.standardise(day, self.filler)
         self._fallback, self._correlation = day.next_volatility, None
         if self.moments.days or not np.isnan(row).all():
             self.moments.add(row)
+
+    def _parted(self, day: Observation) -> Observation:
+        """Gives duplicates the spread of two share classes.
+
+        A spread that is exactly riskless draws unbounded leverage, and copies do part: vendors
+        fill the past of a new share class from the old one.
+        """
+        copies, noise = np.concatenate(day.duplicates), np.zeros(len(day.returns))
+        noise[copies] = np.random.default_rng([self.moments.days, 1]).normal(
+            0, _PARTING, len(copies)
+        )
+        return day._replace(
+            returns=day.returns + noise * day.volatility, surprises=day.surprises + noise
+        )
 
     def _summed(self, day: Observation) -> Observation:
         """Sums the last few days, in daily units, so that moves a day apart still meet."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenwatch.arrays import Array, Index, Mask
 from eigenwatch.estimation.averages import AssetAverages
+from eigenwatch.estimation.duplicates import Duplicates
 from eigenwatch.estimation.universe import Move
 from eigenwatch.state import Stateful
 
@@ -17,6 +18,7 @@ WARM_UP_RETURNS = 10
 FROZEN_AFTER = (5, 21)  # zeros on end: for a liquid asset, and for one that seldom trades
 _FREEZE_BY_CHANCE = 1e-5
 _TYPICAL_SURPRISE = 0.65  # the median of |z| for daily returns
+_EVENLY = np.array([0.5, 0.5])
 
 
 class Observation(NamedTuple):
@@ -30,21 +32,27 @@ class Observation(NamedTuple):
     unusable: Mask | None  # where `surprises` is NaN
     frozen: Mask | None
     suspect: Mask | None
+    duplicates: list[list[int]]
 
 
 def middle(values: Array) -> float:
-    """The lower median. Sorting beats `np.median` at these sizes."""
-    return float(np.sort(values)[(len(values) - 1) // 2])
+    """The lower median, of an array that may be reordered. Sorting beats `np.median` here."""
+    values.sort()
+    return float(values[(len(values) - 1) // 2])
 
 
 class Screen(Stateful):
     """Tracks each asset's total volatility, whatever the models, to judge its next return by."""
 
-    STATE = ("volatility", "_variance", "_first", "_count", "_zeros", "_zero_run", "_warming")
+    STATE = (
+        *("volatility", "_variance", "_duplicates"),
+        *("_first", "_count", "_warming", "_zeros", "_zero_run"),
+    )
 
     def __init__(self) -> None:
         self.volatility = np.zeros(0)
-        self._variance = AssetAverages({20: 0.5, 80: 0.5})
+        self._variance = AssetAverages((20, 80))
+        self._duplicates = Duplicates()
         self._first = np.zeros((WARM_UP_RETURNS, 0))
         self._count: Index = np.zeros(0, dtype=np.intp)  # how many of those are in
         self._warming: Mask | None = None
@@ -53,6 +61,7 @@ class Screen(Stateful):
 
     def move(self, move: Move) -> None:
         self._variance.move(move)
+        self._duplicates.move(move)
         self.volatility = move.vectors(self.volatility, 1.0)
         self._first = move.vectors(self._first, np.nan)
         self._count = move.vectors(self._count)
@@ -68,35 +77,41 @@ class Screen(Stateful):
         if unusable is not None:
             surprises[unusable] = np.nan
 
-        sizes = np.abs(surprises)
-        ranked = np.sort(sizes)
-        count = len(sizes) - (0 if unusable is None else int(np.count_nonzero(unusable)))
+        ranked = np.abs(surprises)
+        ranked.sort()
+        count = len(ranked) - (0 if unusable is None else int(np.count_nonzero(unusable)))
         typical, largest = (ranked[(count - 1) // 2], ranked[count - 1]) if count else (0.0, 0.0)
         wildness = min(max(1.0, float(typical) / _TYPICAL_SURPRISE), WILDEST, count + 1.0)
         suspect = None
         if largest > CAP * wildness:
+            sizes = np.abs(surprises)
             suspect = _suspects(returns, volatility * (BAD_PRINT * wildness), sizes > CAP)
             surprises = np.copysign(np.minimum(sizes, CAP * wildness), surprises)
 
         # A suspect return still counts here, so that a real jump in volatility is followed.
         self._variance.add(np.square(surprises * volatility), unusable)
         if self._warming is None:
-            self.volatility = np.sqrt(self._variance.mean())
+            self.volatility = np.sqrt(_EVENLY.dot(self._variance.means()))
         else:
             self._warm_up(returns, self._warming)
         if suspect is not None:
             surprises[suspect], unusable = np.nan, _either(unusable, suspect)
+        self._duplicates.add(returns)
         return Observation(
-            returns, surprises, volatility, self.volatility, wildness, unusable, frozen, suspect
+            *(returns, surprises, volatility, self.volatility, wildness),
+            *(unusable, frozen, suspect, self._duplicates.groups),
         )
 
     def _frozen(self, returns: Array, missing: Mask | None, joined: Index, day: int) -> Mask | None:
         """Assets with more zeros on end than their own share of zeros can explain."""
+        if np.count_nonzero(returns) == len(returns) and missing is None:
+            self._zero_run.fill(0)
+            return None
         zero = returns == 0
         self._zeros += zero
         self._zero_run += zero
         self._zero_run *= zero if missing is None else zero | missing
-        if self._zero_run.max() < FROZEN_AFTER[0]:
+        if self._zero_run[self._zero_run.argmax()] < FROZEN_AFTER[0]:
             return None
         share = np.clip((self._zeros - self._zero_run) / (day - joined), 1e-9, 0.99)
         needed = np.clip(math.log(_FREEZE_BY_CHANCE) / np.log(share), *FROZEN_AFTER)
@@ -112,10 +127,10 @@ class Screen(Stateful):
             self._first[self._count[new], new] = np.abs(returns[new])
             self._count[new] += 1
             sizes = self._first[:, new]
-            limit = 8 * np.ma.median(np.ma.masked_array(sizes, ~(sizes > 0)), axis=0).filled()
+            limit = 8 * np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=0)
             variance = np.nanmean(np.minimum(sizes, limit) ** 2, axis=0)
             self._variance.start(new, variance, self._count[new].astype(float))
-        volatility = np.sqrt(self._variance.mean())
+        volatility = np.sqrt(_EVENLY.dot(self._variance.means()))
         known = volatility > 0
         # A price that has never moved is unknown, not riskless.
         self.volatility = np.where(
@@ -128,7 +143,7 @@ class Screen(Stateful):
 def _suspects(returns: Array, limit: Array, capped: Mask) -> Mask | None:
     """Falls are judged near their logarithm, since a missed split takes off only half."""
     suspect: Mask = capped & (np.abs(returns) > limit * np.sqrt(np.minimum(1 + returns, 1)))
-    return suspect if suspect.any() else None
+    return suspect if np.count_nonzero(suspect) else None
 
 
 def _either(first: Mask | None, second: Mask | None) -> Mask | None:

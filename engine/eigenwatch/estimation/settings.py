@@ -19,7 +19,7 @@ class ModelConfig(Section):
     common_level: bool = True  # with "split" only
     downside: bool = True  # with "split" only
 
-    half_lives: tuple[HalfLife, ...] = Field(default=(120.0, 1000.0), max_length=4)
+    half_lives: tuple[HalfLife, ...] = Field(default=(300.0,), max_length=4)
     window: int | None = Field(default=None, ge=2, le=100_000)
     summed_days: int = Field(default=1, ge=1, le=21)
     fill_holes: bool = True

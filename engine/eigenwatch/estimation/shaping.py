@@ -51,25 +51,22 @@ def pull_toward_sectors(correlation: Array, values: Array, vectors: Array, pull:
     return add_exposures(pulled, modes, covariances, exposures)
 
 
-def find_twins(triangle: Array) -> list[tuple[int, int, float]]:
-    """Each asset that nearly coincides with an earlier one, that one, and their correlation."""
-    close = np.abs(triangle.T) > _TWINS
-    if np.count_nonzero(close) == len(triangle):
-        return []
-    followers = np.flatnonzero(close.sum(axis=0) > 1)
-    leaders = [int(np.abs(triangle[i, :i]).argmax()) for i in followers]
-    return [(i, j, triangle[i, j]) for i, j in zip(followers.tolist(), leaders, strict=True)]
-
-
-def rejoin_twins(correlation: Array, twins: list[tuple[int, int, float]]) -> None:
-    """Gives twins their sample correlation back, where cleaning has driven them apart.
+def rejoin_twins(correlation: Array, sample_triangle: Array) -> None:
+    """Gives near twins their sample correlation back, where cleaning has driven them apart.
 
     With few days an eigenvalue cannot tell their spread from noise, but the pair itself can.
     """
-    for follower, leader, sample in twins:
-        cleaned = correlation[follower, leader]
+    close = np.abs(sample_triangle) > _TWINS
+    if np.count_nonzero(close) == len(close):
+        return
+    earlier, later = np.count_nonzero(close, axis=1) - 1, np.count_nonzero(close, axis=0) - 1
+    for follower in earlier.nonzero()[0]:
+        leader = np.abs(sample_triangle[follower, :follower]).argmax()
+        sample, cleaned = sample_triangle[follower, leader], correlation[follower, leader]
         ratio = max(1 - sample**2, 0) / max(1 - cleaned**2, 1e-300)
-        if ratio < 0.9:
+        # Mending a family pair by pair bends its finer spreads, so it must be worth that.
+        alone = earlier[follower] == later[leader] == 1 and earlier[leader] == later[follower] == 0
+        if ratio < (1.0 if alone else 0.3):
             own = correlation[follower] - cleaned * correlation[leader]
             row = sample * correlation[leader] + np.sqrt(ratio) * own
             row[follower] = 1

@@ -1,32 +1,26 @@
 """Names what is wrong with the feed: holidays, frozen prices, bad prints and duplicates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 
 import numpy as np
 
-from eigenwatch.arrays import Array, Mask
+from eigenwatch.arrays import Mask
 from eigenwatch.episodes import Episodes
+from eigenwatch.estimation.duplicates import BLOCK_DAYS
 from eigenwatch.estimation.screen import Observation
-from eigenwatch.estimation.universe import Move
 from eigenwatch.events import Alert, Event
 from eigenwatch.state import Stateful
 
 QUIET_DAYS = 5  # a bad print and the one that undoes it are one episode
-DUPLICATE_DAYS = 20
-SAME_WITHIN = 1e-3  # of the size of the returns
 
 
 class DataChecks(Stateful):
-    STATE = ("_episodes", "_quiet", "_block")
+    STATE = ("_episodes", "_quiet")
 
     def __init__(self) -> None:
         self._episodes = Episodes()
         self._quiet: dict[str, int] = {}  # days since each asset's bad print
-        self._block: list[Array] = []  # the days not yet searched for duplicates
-
-    def move(self, move: Move) -> None:
-        self._block = [move.vectors(row, np.nan) for row in self._block]
 
     def holiday(self, day: date, moved: list[str], universe_size: int) -> list[Event]:
         message = (
@@ -44,19 +38,17 @@ class DataChecks(Stateful):
             events += self._follow(day, "data.frozen", frozen, _frozen_message)
         if seen.suspect is not None or self._quiet:
             events += self._bad_prints(day, assets, seen)
-        self._block.append(seen.returns)
-        if len(self._block) == DUPLICATE_DAYS:
-            groups = [tuple(assets[i] for i in group) for group in _duplicates(self._block)]
+        if seen.duplicates or self._episodes.subjects("data.duplicate"):
+            groups = [tuple(assets[i] for i in group) for group in seen.duplicates]
             found = {" = ".join(group): group for group in groups}
             events += self._follow(day, "data.duplicate", found, _duplicate_message)
-            self._block = []
         return events
 
     def _follow(
         self,
         day: date,
         kind: str,
-        found: dict[str, tuple[str, ...]],
+        found: Mapping[str, tuple[str, ...]],
         describe: Callable[[tuple[str, ...]], str],
     ) -> list[Event]:
         """Opens an episode for each subject found, and closes those of the others."""
@@ -106,29 +98,6 @@ def _frozen_message(assets: tuple[str, ...]) -> str:
 
 def _duplicate_message(assets: tuple[str, ...]) -> str:
     return (
-        f"{' and '.join(assets)} had the same returns for {DUPLICATE_DAYS} days: one series may be "
+        f"{' and '.join(assets)} had the same returns for {BLOCK_DAYS} days: one series may be "
         "in the feed under more than one name."
     )
-
-
-def _duplicates(block: list[Array]) -> list[list[int]]:
-    """Groups of series that agree on the days that both have, and that moved on most days."""
-    table = np.array(block).T
-    known = ~np.isnan(table)
-    table = np.where(known, table, 0.0)
-    # Squared distances on shared days: Σ x²·known' + known·x²' − 2·x·x'. Blocks bound the memory.
-    squares = np.square(table)
-    left = np.hstack([squares, known, table])
-    right = np.hstack([known, squares, -2 * table])
-    lively = np.flatnonzero(np.count_nonzero(table, axis=1) > DUPLICATE_DAYS / 2)
-    left, right, limits = left[lively], right[lively], SAME_WITHIN**2 * squares[lively].sum(axis=1)
-    groups: dict[int, list[int]] = {}
-    for start in range(0, len(lively), 256):
-        stop = start + 256
-        close = left[start:stop] @ right[:stop].T <= limits[start:stop, None]
-        first = close.argmax(axis=1)
-        for row in np.flatnonzero(first < np.arange(start, start + len(first))):
-            leader, follower = int(lively[first[row]]), int(lively[start + row])
-            if np.count_nonzero(table[leader] * table[follower]) >= 5:
-                groups.setdefault(leader, [leader]).append(follower)
-    return list(groups.values())

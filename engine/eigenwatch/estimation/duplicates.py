@@ -1,0 +1,55 @@
+"""Finds one series that is in the feed under several names."""
+
+import numpy as np
+
+from eigenwatch.arrays import Array
+from eigenwatch.estimation.universe import Move
+from eigenwatch.state import Stateful
+
+BLOCK_DAYS = 20
+SAME_WITHIN = 1e-3  # of the size of the returns
+_PROBE_DAYS = slice(None, None, 7)
+
+
+class Duplicates(Stateful):
+    STATE = ("groups", "_block")
+
+    def __init__(self) -> None:
+        self.groups: list[list[int]] = []  # positions in the universe
+        self._block: list[Array] = []
+
+    def move(self, move: Move) -> None:
+        self._block = [move.vectors(row, np.nan) for row in self._block]
+        moved = (move.positions(np.array(group)).tolist() for group in self.groups)
+        self.groups = [group for group in moved if len(group) > 1]
+
+    def add(self, returns: Array) -> None:
+        self._block.append(returns)
+        if len(self._block) == BLOCK_DAYS:
+            self.groups, self._block = self._search(np.array(self._block)), []
+
+    def _search(self, block: Array) -> list[list[int]]:
+        """Duplicates are neighbours when a day's returns are sorted, which spares most pairs."""
+        order = block[_PROBE_DAYS].argsort(axis=1)
+        known = np.array([(g[0], i) for g in self.groups for i in g[1:]], np.intp).reshape(-1, 2)
+        left = np.append(order[:, :-1], known[:, 0])
+        right = np.append(order[:, 1:], known[:, 1])
+        # A second look at two other days dismisses nearly all that met by chance.
+        sizes = np.fmax.reduce(np.abs(block), axis=0)
+        gaps = np.abs(block[1:3, left] - block[1:3, right])
+        plausible = ~(gaps > SAME_WITHIN * BLOCK_DAYS**0.5 * sizes[left]).any(axis=0)
+        plausible &= sizes[left] * sizes[right] > 0
+
+        groups: list[set[int]] = []
+        for pair in {*zip(left[plausible].tolist(), right[plausible].tolist(), strict=True)}:
+            if _same(*block.T[list(pair)]):
+                joined = set(pair).union(*(group for group in groups if group & set(pair)))
+                groups = [group for group in groups if not group & joined] + [joined]
+        return sorted(map(sorted, groups))
+
+
+def _same(first: Array, second: Array) -> bool:
+    """Whether two series agree on the days that both have, and moved on enough of them."""
+    shared = ~np.isnan(first + second)
+    first, gap = first[shared], (first - second)[shared]
+    return bool(np.count_nonzero(first) >= 8 and gap @ gap <= SAME_WITHIN**2 * (first @ first))
