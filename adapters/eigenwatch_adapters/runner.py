@@ -34,6 +34,8 @@ class Runner:
     """Holds a database's writer lock and its engine. Calls from several threads take turns.
 
     A call that fails leaves whole days only, and the next call carries on from the store.
+    With `checkpoint_later`, a call need not wait for the checkpoint of its last day: the next
+    `start` or new day saves it.
     """
 
     def __init__(
@@ -43,12 +45,14 @@ class Runner:
         *,
         create: bool = True,
         rebuild: bool = False,
+        checkpoint_later: bool = False,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         progress: Progress = lambda *_: None,
     ) -> None:
         self._asked = settings
         self._notify_days = settings.notify_days if isinstance(settings, Settings) else NOTIFY_DAYS
         self._rebuild, self._clock, self._progress = rebuild, clock, progress
+        self._checkpoint_later, self._owes_checkpoint = checkpoint_later, False
         self._turn = threading.Lock()
         self._playback: Playback | None = None
         self._recorder = Recorder(clock)
@@ -177,8 +181,10 @@ class Runner:
         """The engine, having seen the whole journal."""
         if self._playback is None:
             self._playback, replayed = self._play_to(date.max)
-            if replayed >= checkpoints.STRIDE:
-                self._recorder.checkpoint(self._playback)
+            self._owes_checkpoint = replayed >= checkpoints.STRIDE
+        if self._owes_checkpoint:
+            self._recorder.checkpoint(self._playback)
+            self._owes_checkpoint = False
         return self._playback
 
     def _play_to(self, last: date) -> tuple[Playback, int]:
@@ -224,6 +230,7 @@ class Runner:
         issuer.recall(self.database, first)
         setup_for = cache(self._setup_for_past)
 
+        self._owes_checkpoint = False
         self._writer.supersede(first, sorted(days))
         others = (entry for entry in self.database.journal(first) if entry.day not in days)
         config = next(iter(configs.values()))
@@ -251,5 +258,7 @@ class Runner:
     ) -> None:
         events = playback.step(entry, setup)
         issuer.issue(events, self._recorder.day(playback, entry, events))
-        if checkpoints.is_due(playback.position, final):
+        is_due = checkpoints.is_due(playback.position, final)
+        self._owes_checkpoint = is_due and self._checkpoint_later and playback.position == final
+        if is_due and not self._owes_checkpoint:
             self._recorder.checkpoint(playback)

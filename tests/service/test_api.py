@@ -199,13 +199,13 @@ async def test_reads_are_answered_while_the_engine_works(live, monkeypatch):
         return ingest(*arguments, **options)
 
     monkeypatch.setattr(Engine, "ingest", slowly)
-    # More of them than there are threads to answer reads.
-    posts = [asyncio.create_task(client.post("/v1/returns", json=day(KNOWN))) for _ in range(45)]
-    await eventually(began.is_set)
+    # More than there are threads to answer reads, and one more than may wait.
+    posts = [asyncio.create_task(client.post("/v1/returns", json=day(KNOWN))) for _ in range(65)]
+    await eventually(lambda: began.is_set() and any(post.done() for post in posts))
     assert (await client.post("/v1/risk", json=BOOK)).json()["as_of"] == str(DAYS[KNOWN - 1])
     for path in "/ready", "/metrics", "/v1/status", "/v1/snapshots/latest":
         assert (await client.get(path)).status_code == 200
-    assert not any(post.done() for post in posts)
+    assert [post.result().status_code for post in posts if post.done()] == [429]
     may_end.set()
-    added = [day for answer in await asyncio.gather(*posts) for day in answer.json()["added"]]
-    assert added == [str(DAYS[KNOWN])]
+    added = [answer.json().get("added") for answer in await asyncio.gather(*posts)]
+    assert list(filter(None, added)) == [[str(DAYS[KNOWN])]]

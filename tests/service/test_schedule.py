@@ -17,7 +17,7 @@ from eigenwatch_adapters.runner import Runner
 from eigenwatch_adapters.service.intake import BadDataError, Intake
 from eigenwatch_adapters.service.settings import ScheduleSettings
 from eigenwatch_adapters.service.timetable import Timetable
-from eigenwatch_adapters.store import outbox
+from eigenwatch_adapters.store import outbox, tables
 from tests.service.support import (
     ASSETS,
     DAYS,
@@ -135,6 +135,21 @@ def test_a_crash_between_closing_a_day_and_forgetting_its_parts_undoes_nothing(
             send(intake, day(KNOWN))
     assert not send(intake, day(KNOWN + 1)).outcome.corrected
     assert holds(intake.database, KNOWN + 2)
+
+
+@pytest.mark.parametrize("then", ["tick", "next day", "correction"])
+def test_a_checkpoint_follows_its_day_and_is_sound(open_intake, then, cli):
+    intake = open_intake()
+    query = tables.checkpoints.select().where(tables.checkpoints.c.position == 64)
+    send(intake, csv(range(KNOWN, 64)))
+    assert not intake.database.rows(query)
+    if then == "correction":
+        send(intake, {"day": str(DAYS[62]), "returns": {ASSETS[0]: 0.01}})
+    send(intake, day(64)) if then == "next day" else intake.settle()
+    assert [row.day for row in intake.database.rows(query)] == [DAYS[63]]
+    intake.close()
+    send(open_intake(), day(65))
+    assert cli("verify").code == 0
 
 
 def test_retraction_reaches_an_open_day(open_intake):

@@ -28,6 +28,7 @@ def serve(
 ) -> None:
     """Ingest days as they arrive, send alerts, and serve the API and the dashboard."""
     import asyncio
+    import gc
     import signal
 
     from eigenwatch_adapters.service.secrets import log_to_stderr
@@ -54,4 +55,5 @@ def serve(
     service = Service(db, settings)
     for stop in signal.SIGINT, signal.SIGTERM:  # uvicorn raises them again once it has stopped
         signal.signal(stop, lambda *_: service.stop())
+    gc.freeze()  # Otherwise each full collection stalls a request to walk the imported modules.
     asyncio.run(service.run())

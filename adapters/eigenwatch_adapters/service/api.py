@@ -24,6 +24,7 @@ from eigenwatch_adapters.store.records import Status, StoredAlert, StoredRebalan
 
 ARROW = "application/vnd.apache.arrow.stream"
 _BODY = "the request"
+_UPLOADS = 64  # each holds its body in memory
 _QUICK_ASSETS = 1000  # up to here, risk takes less time than passing it to a thread would
 
 
@@ -100,6 +101,7 @@ class Api:
     def __init__(self, intake: Intake, problems: Callable[[], dict[str, str]]) -> None:
         self._intake, self._database, self._problems = intake, intake.database, problems
         self._snapshots = Snapshots(intake)
+        self._uploads = asyncio.Semaphore(_UPLOADS)
         self._writing = asyncio.Lock()  # Waiting writers must not use up the readers' threads.
 
     def router(self) -> APIRouter:
@@ -120,9 +122,14 @@ class Api:
 
     async def ingest(self, request: Request) -> Response:
         """Commits a day as JSON, or any file that `replay` reads. 202 means that a day is open."""
-        message = Message(_BODY, await request.body())
-        async with self._writing:
-            receipt = await asyncio.to_thread(self._intake.receive, "http", message.read)
+        if self._uploads.locked():
+            raise HTTPException(
+                429, f"{_UPLOADS} uploads are waiting already.", {"Retry-After": "5"}
+            )
+        async with self._uploads:
+            message = Message(_BODY, await request.body())
+            async with self._writing:
+                receipt = await asyncio.to_thread(self._intake.receive, "http", message.read)
         changes = self._changes(receipt.outcome, receipt.open_days, receipt.notes)
         return _json(changes, 202 if changes.open_days else 200)
 

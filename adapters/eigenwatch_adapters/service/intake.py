@@ -58,7 +58,9 @@ class Intake:
         self.timetable, self.clock = Timetable(settings.schedule), clock
         self._options = settings.input
         self._turn, self.stopping = threading.Lock(), threading.Event()
-        self._runner = Runner(db, settings, clock=clock, progress=self._go_on)
+        self._runner = Runner(
+            db, settings, checkpoint_later=True, clock=clock, progress=self._go_on
+        )
         self.database = self._runner.database
         self.metrics = Metrics(self.database)
         self.revision = 0  # the store's, as of the last call

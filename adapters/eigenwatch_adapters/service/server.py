@@ -63,10 +63,10 @@ class Service:
             self._socket = held.enter_context(_listen(settings.service))
             self.intake = intake = Intake(db, settings, clock)
             held.callback(intake.close)
-            self._add(
-                SCHEDULE_JOB, intake.settle, min(settings.schedule.grace_seconds, _TICK_SECONDS)
-            )
-            intake.on_commit = self._add("notify", self._deliver, FIRST_RETRY.total_seconds()).wake
+            tick = min(settings.schedule.grace_seconds, _TICK_SECONDS)
+            self._add(SCHEDULE_JOB, intake.settle, tick)
+            notify = self._add("notify", self._deliver, FIRST_RETRY.total_seconds())
+            intake.on_commit = notify.wake
             self._add_sources(settings.sources)
             app = build_app(intake, self.problems, token, settings.service.max_body_mb)
             self._held = held.pop_all()

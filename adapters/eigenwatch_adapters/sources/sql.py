@@ -53,6 +53,7 @@ class SqlSource:
         since = last - self._lookback if last else _EARLIEST
         try:
             with self._engine.connect() as connection:  # which rolls back at the end
+                connection.execution_options(stream_results=True)
                 result = connection.execute(self._query, {"since": since})
                 names, parts, rows = list(result.keys()), [], 0
                 for batch in result.partitions(_BATCH_CELLS // len(names) + 1):
