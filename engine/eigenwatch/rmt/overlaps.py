@@ -99,8 +99,8 @@ def self_overlap(values: ArrayLike, population: ArrayLike, q: float) -> Array:
 def spectrum_variance(overlaps: Array, values: Array, other_values: Array) -> float:
     """The variance of the true eigenvalues, from two samples' measured overlaps.
 
-    A least-squares fit of (26), Φ = 1 + variance·(λ − 1)(λ̃ − 1)/(q·q̃), for spectra of mean one.
-    The sample variances stand in for q and q̃: equal to first order, and right for any width.
+    The slope of (26), Φ = 1 + variance·(λ − 1)(λ̃ − 1)/(q·q̃), for spectra scaled to a mean of one.
+    Read as the mean of (λ − 1)·Φ·(λ̃ − 1), it needs no q and holds for a spectrum of any width.
     """
     n = len(values)
     return (

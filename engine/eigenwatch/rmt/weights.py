@@ -129,6 +129,8 @@ class SampleWeights:
         # Newton on log(1 + qt) against depth = −log(1 − Nθ·max w): a straight line for equal
         # weights and nearly one for a steady EWMA. Im θ > 0 means 0 < Im depth < π.
         top, wanted = n_assets * self.heaviest, t + 1 / q
+        if guess is None and top * np.abs(t).max() < 1:  # little noise: one step will do
+            guess = t / (1 + n_assets / self.effective_days * t)
         if guess is None:
             depth: Complex = np.log(q * wanted)
             depth *= self.days / self.effective_days
