@@ -10,37 +10,36 @@ from eigenwatch.state import Stateful
 
 
 class Average(Stateful):
-    """One series at several half-lives, from a first guess that is worth `days` days."""
+    """An even mix of averages of one series, from a first guess that is worth `days` days."""
 
-    STATE = ("means", "_weights")
+    STATE = ("mean", "_parts")
 
     def __init__(self, half_lives: Sequence[float], guess: float, days: float) -> None:
         self._decays = [0.5 ** (1 / half_life) for half_life in half_lives]
         self.restart(guess, days)
 
     def restart(self, guess: float, days: float) -> None:
-        self.means = [guess] * len(self._decays)
-        self._weights = [min(days, 1 / (1 - decay)) for decay in self._decays]
+        self.mean = guess
+        self._parts = [[decay, min(days, 1 / (1 - decay)), guess] for decay in self._decays]
 
     def add(self, value: float) -> None:
-        for i, decay in enumerate(self._decays):
-            self._weights[i] = weight = self._weights[i] * decay + 1
-            self.means[i] += (value - self.means[i]) / weight
-
-    @property
-    def mean(self) -> float:
-        return sum(self.means) / len(self.means)
+        total = 0.0
+        for part in self._parts:
+            decay, weight, mean = part
+            part[1] = weight = weight * decay + 1
+            part[2] = mean = mean + (value - mean) / weight
+            total += mean
+        self.mean = total / len(self._parts)
 
 
 class AssetAverages(Stateful):
     """One series for each asset, at several half-lives. A day without a value ages nothing."""
 
-    STATE = ("_sums", "_weights")
+    STATE = ("_decays", "_sums", "_weights")
 
     def __init__(self, half_lives: Sequence[float]) -> None:
-        self._decays = 0.5 ** (1 / np.array(half_lives))[:, None]
-        self._sums = np.zeros((len(half_lives), 0))
-        self._weights = np.zeros((len(half_lives), 0))
+        self._half_lives = np.array(half_lives)[:, None]
+        self._decays = self._sums = self._weights = np.zeros((len(half_lives), 0))
 
     def start(self, assets: Index, guess: Array, weight: Array | float) -> None:
         self._sums[:, assets] = guess * weight
@@ -48,9 +47,7 @@ class AssetAverages(Stateful):
 
     def add(self, values: Array, skip: Mask | None, weight: float = 1.0) -> None:
         """`values` come already multiplied by the day's `weight`."""
-        sums, weights = self._sums * self._decays, self._weights * self._decays
-        sums += values
-        weights += weight
+        sums, weights = self._sums * self._decays + values, self._weights * self._decays + weight
         if skip is not None:
             np.copyto(sums, self._sums, where=skip)
             np.copyto(weights, self._weights, where=skip)
@@ -62,6 +59,8 @@ class AssetAverages(Stateful):
 
     def move(self, move: Move) -> None:
         self._sums, self._weights = move.vectors(self._sums), move.vectors(self._weights, 1.0)
+        # At full size, since broadcasting costs more than the arithmetic in a small universe.
+        self._decays = 0.5 ** (np.ones_like(self._sums) / self._half_lives)
 
 
 class Blend(Stateful):

@@ -9,7 +9,7 @@ from eigenwatch.arrays import Array
 from eigenwatch.estimation.averages import Average
 from eigenwatch.state import Stateful
 
-_LARGEST_MISS = 50.0  # of realised over forecast variance in one day
+_LARGEST_MISS = 100.0  # of realised over forecast variance in one day
 _LONG_MEMORY = 360  # days
 _NOISE = 0.2  # about the relative error of that ratio over the short memory
 
@@ -51,9 +51,8 @@ class Calibration(Stateful):
         outcome = blas.ddot(self.weights, returns)
         if math.isnan(outcome):
             outcome = float(np.nansum(self.weights * returns))
-        factor = self._factor()
-        miss = min(outcome * outcome / max(self.variance, 1e-300), _LARGEST_MISS * factor)
-        self._misses.add(miss / factor)
+        miss = min(outcome * outcome / max(self.variance, 1e-300), _LARGEST_MISS)
+        self._misses.add(miss / self._factor())
         self._lately.add(miss)
         # A young model improves quickly, so the long memory grows with its age.
         self._days += 1

@@ -7,7 +7,7 @@ from eigenwatch.arrays import Array, Index
 from eigenwatch.estimation.shaping import add_exposures, product
 from eigenwatch.estimation.volatility import Fill
 
-_COMPLETE = 0.98  # coverage that needs no mending
+COMPLETE = 0.98  # coverage that needs no mending
 _MOST_EXPLAINED = 0.95
 
 
@@ -39,9 +39,7 @@ def complete_histories(
     share on which it had one. Zeros dilute its loadings by √seen, except on a mode made of assets
     that listed with it. The undiluted loadings are shrunk toward the average asset's.
     """
-    short = np.flatnonzero(seen < _COMPLETE)
-    if not len(short) or not modes.shape[1]:
-        return correlation
+    short = np.flatnonzero(seen < COMPLETE)
     covariances = product(correlation, modes)
     sizes = np.sqrt(np.einsum("ik,ik->k", modes, covariances))
     diluted = covariances / sizes

@@ -7,20 +7,17 @@ from scipy.linalg import lapack
 
 from eigenwatch.arrays import Array, Index, read_only
 from eigenwatch.estimation.calibration import Calibration
-from eigenwatch.estimation.gaps import complete_histories, fill_holes
-from eigenwatch.estimation.sample import Sample, SampleCorrelation
+from eigenwatch.estimation.cleaner import Cleaner
+from eigenwatch.estimation.gaps import COMPLETE, complete_histories, fill_holes
+from eigenwatch.estimation.sample import Sample
 from eigenwatch.estimation.settings import ModelConfig
-from eigenwatch.estimation.shaping import pull_toward_sectors, rejoin_twins
+from eigenwatch.estimation.shaping import pull_toward_sectors, rejoin_twins, symmetrised
 from eigenwatch.estimation.universe import Move, Universe
 from eigenwatch.estimation.volatility import Fill
-from eigenwatch.rmt import CleanedMatrix, SampleWeights, clean_decomposed
 from eigenwatch.snapshot import MODES, Cleaning, Snapshot
 from eigenwatch.state import State
 
-# Single precision halves the time of a large eigendecomposition, and is exact enough for a matrix
-# that is well conditioned.
-_SINGLE_FROM_ASSETS = 50
-_SINGLE_UP_TO_CONDITION = 5e4
+_MOST_FACTORS = 30  # on which a short history is completed
 _RIDGE = 1e-10  # of each variance: keeps duplicates positive definite after rounding
 
 
@@ -30,6 +27,7 @@ class Model:
         self.cleaning: Cleaning | None = None
         self._members: Index = np.zeros(0, dtype=np.intp)  # the cleaning's assets in the universe
         self._cholesky = np.zeros((0, 0))
+        self._cleaner = Cleaner(config)
         self._calibration = Calibration(config.calibrate)
         if config.fill_holes:
             sample.filler = self._fill
@@ -82,26 +80,23 @@ class Model:
         if not len(members) or not self.sample.moments.days:
             self.cleaning, self._members = None, members[:0]
             return
-        sample, weights = self.sample.correlation(members), self.sample.weights()
-        cleaned = self._cleaned(sample, weights)
+        sample = self.sample.correlation(members)
+        cleaned = self._cleaner.clean(self.sample, sample)
+        effective_days = self.sample.effective_days()
         values, top = cleaned.eigenvalues, cleaned.eigenvectors[:, ::-1]
-        correlation = cleaned.correlation
-        if self.config.sector_pull:
-            correlation = pull_toward_sectors(
-                correlation, values, cleaned.eigenvectors, self.config.sector_pull
+        correlation, pull = cleaned.correlation, self.config.sector_pull
+        if pull:
+            correlation = pull_toward_sectors(correlation, values, cleaned.eigenvectors, pull)
+        if cleaned.factors and sample.seen.min() < COMPLETE:
+            listed = self.sample.moments.share_since(universe.ages()[members])
+            modes = top[:, : min(cleaned.factors, _MOST_FACTORS)]
+            correlation = complete_histories(
+                correlation, modes, listed, sample.seen, effective_days
             )
-        correlation = complete_histories(
-            correlation,
-            top[:, : min(cleaned.factors, 3 * MODES)],
-            self.sample.moments.share_since(universe.ages()[members]),
-            sample.seen,
-            weights.effective_days,
-        )
-        correlation = np.add(correlation, correlation.T, dtype=np.float64)
-        correlation *= 0.5
-        scale, market = self.sample.forecast(members)
-        if self.config.sector_pull:
+        correlation = symmetrised(correlation)
+        if pull:
             rejoin_twins(correlation, sample.triangle)
+        scale, market = self.sample.forecast(members)
         self._factorise(correlation, 0.0 if market is None else np.square(market / scale).max())
         everyone = len(members) == len(universe.assets)
         self.cleaning = Cleaning(
@@ -113,25 +108,10 @@ class Model:
             read_only(cleaned.raw_eigenvalues),
             read_only(values),
             read_only(np.array(top[:, :MODES], dtype=np.float64, order="C")),
-            len(members) / weights.effective_days,
+            len(members) / effective_days,
             cleaned.factors + (market is not None),
             float(values.max() / values.min()),
         )
-
-    def _cleaned(self, sample: SampleCorrelation, weights: SampleWeights) -> CleanedMatrix:
-        method, rows = self.config.cleaner, None
-        if method == "cv":
-            days, day_weights = self.sample.moments.weighted_rows()
-            rows = np.nan_to_num(days[:, sample.members]) / sample.deviations, day_weights
-        if (
-            self.config.volatility == "split"
-            and len(sample.members) >= _SINGLE_FROM_ASSETS
-            and (self.cleaning is None or self.cleaning.condition_number < _SINGLE_UP_TO_CONDITION)
-        ):
-            cleaned = clean_decomposed(*sample.spectrum(single=True), weights, method, rows)
-            if cleaned.eigenvalues.max() < _SINGLE_UP_TO_CONDITION * cleaned.eigenvalues.min():
-                return cleaned
-        return clean_decomposed(*sample.spectrum(single=False), weights, method, rows)
 
     def _factorise(self, correlation: Array, market_ratio: float) -> None:
         """Adds the least ridge that leaves the whole covariance safely positive definite."""
@@ -149,11 +129,13 @@ class Model:
         return {
             "cleaning": vars(self.cleaning).copy() if self.cleaning else None,
             "members": self._members,
+            "cleaner": self._cleaner.state(),
             "calibration": self._calibration.state(),
         }
 
     def restore(self, state: State) -> None:
         self._members, self.cleaning = state["members"], None
+        self._cleaner.restore(state["cleaner"])
         self._calibration.restore(state["calibration"])
         if stored := state["cleaning"]:
             self.cleaning = Cleaning(**stored | {"assets": tuple(stored["assets"])})

@@ -124,6 +124,10 @@ class Moments(Stateful, ABC):
         """The days' weights, if it takes `overlap` rows to be worth one independent day."""
 
     @abstractmethod
+    def effective_days(self) -> float:
+        """1 / Σw²."""
+
+    @abstractmethod
     def share_since(self, ages: Index) -> Array:
         """The share of the weight that lies in the last `ages` days."""
 
@@ -152,6 +156,14 @@ class ExponentialMoments(Moments):
     def weights(self, overlap: float) -> SampleWeights:
         half_lives = [half_life / overlap for half_life in self.half_lives]
         return SampleWeights.exponential(half_lives, max(round(self.days / overlap), 1))
+
+    def effective_days(self) -> float:
+        def total(decay: float) -> float:
+            return (1 - decay**self.days) / (1 - decay)
+
+        decays = [0.5 ** (1 / half_life) for half_life in self.half_lives]
+        squares = sum(total(a * b) / (total(a) * total(b)) for a in decays for b in decays)
+        return float(len(decays) ** 2 / squares)
 
     def share_since(self, ages: Index) -> Array:
         ages = np.minimum(ages, self.days)
@@ -193,6 +205,9 @@ class RollingMoments(Moments):
 
     def weights(self, overlap: float) -> SampleWeights:
         return SampleWeights.flat(max(round(min(self.days, self.window) / overlap), 1))
+
+    def effective_days(self) -> float:
+        return min(self.days, self.window)
 
     def share_since(self, ages: Index) -> Array:
         return np.minimum(ages / min(self.days, self.window), 1.0)

@@ -36,8 +36,8 @@ class SampleCorrelation:
             seen = seen[members]
         deviations = np.sqrt(triangle.diagonal())
         deviations[deviations < 1e-150] = np.inf  # no moves, so no correlation
-        triangle /= deviations
-        triangle /= deviations[:, None]
+        triangle *= (inverse := 1 / deviations)
+        triangle *= inverse[:, None]
         np.fill_diagonal(triangle, 1.0)
         return cls(members, triangle, deviations, seen)
 
@@ -66,6 +66,8 @@ class Sample(Stateful):
         self.filler: Filler | None = None
         self.returns = np.zeros(0)  # the latest day's, with holes filled where they could be
         self._summed_days = config.summed_days
+        # Overlapping sums of k days are as noisy as independent days, (2k² + 1)/3k times fewer.
+        self._overlap = (2 * config.summed_days**2 + 1) / (3 * config.summed_days)
         self._recent = np.zeros((config.summed_days - 1, 2, 0))  # returns and surprises
         self._fallback = np.zeros(0)
         self._correlation: SampleCorrelation | None = None
@@ -112,8 +114,15 @@ class Sample(Stateful):
         return day._replace(returns=returns, surprises=surprises)
 
     def weights(self) -> SampleWeights:
-        # Overlapping sums of k days are as noisy as independent days, (2k² + 1)/3k times fewer.
-        return self.moments.weights((2 * self._summed_days**2 + 1) / (3 * self._summed_days))
+        return self.moments.weights(self._overlap)
+
+    def effective_days(self) -> float:
+        return self.moments.effective_days() / self._overlap
+
+    def weighted_rows(self, correlation: SampleCorrelation) -> tuple[Array, Array]:
+        """The rows that make up `correlation`, and their weights."""
+        rows, weights = self.moments.weighted_rows()
+        return np.nan_to_num(rows[:, correlation.members]) / correlation.deviations, weights
 
     def correlation(self, members: Index) -> SampleCorrelation:
         """Worked out once a day, for all the models that ask."""

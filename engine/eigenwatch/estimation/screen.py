@@ -85,7 +85,7 @@ class Screen(Stateful):
         suspect = None
         if largest > CAP * wildness:
             sizes = np.abs(surprises)
-            suspect = _suspects(returns, volatility * (BAD_PRINT * wildness), sizes > CAP)
+            suspect = _suspects(returns, sizes, BAD_PRINT * wildness)
             surprises = np.copysign(np.minimum(sizes, CAP * wildness), surprises)
 
         # A suspect return still counts here, so that a real jump in volatility is followed.
@@ -107,16 +107,16 @@ class Screen(Stateful):
         if np.count_nonzero(returns) == len(returns) and missing is None:
             self._zero_run.fill(0)
             return None
-        zero = returns == 0
+        zero = (returns == 0).astype(np.float64)
         self._zeros += zero
         self._zero_run += zero
-        self._zero_run *= zero if missing is None else zero | missing
+        self._zero_run *= zero if missing is None else zero + missing
         if self._zero_run[self._zero_run.argmax()] < FROZEN_AFTER[0]:
             return None
         share = np.clip((self._zeros - self._zero_run) / (day - joined), 1e-9, 0.99)
         needed = np.clip(math.log(_FREEZE_BY_CHANCE) / np.log(share), *FROZEN_AFTER)
         frozen: Mask = self._zero_run >= needed
-        self._zeros -= frozen & zero
+        self._zeros -= frozen * zero
         return frozen if frozen.any() else None
 
     def _warm_up(self, returns: Array, warming: Mask) -> None:
@@ -140,9 +140,9 @@ class Screen(Stateful):
         self._warming = warming if warming.any() else None
 
 
-def _suspects(returns: Array, limit: Array, capped: Mask) -> Mask | None:
+def _suspects(returns: Array, sizes: Array, limit: float) -> Mask | None:
     """Falls are judged near their logarithm, since a missed split takes off only half."""
-    suspect: Mask = capped & (np.abs(returns) > limit * np.sqrt(np.minimum(1 + returns, 1)))
+    suspect: Mask = sizes > np.maximum(limit * np.sqrt(np.minimum(1 + returns, 1)), CAP)
     return suspect if np.count_nonzero(suspect) else None
 
 

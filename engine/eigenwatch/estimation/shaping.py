@@ -15,13 +15,20 @@ def product(symmetric: Array, columns: Array) -> Array:
     return result
 
 
+def symmetrised(matrix: Array) -> Array:
+    """In double precision, and without the rounding that `add_exposures` leaves."""
+    matrix *= 0.5
+    total: Array = (matrix + matrix.T).astype(np.float64, copy=False)
+    return total
+
+
 def add_exposures(correlation: Array, books: Array, covariances: Array, exposures: Array) -> Array:
     """The correlation of z + exposures·books'·z, given `covariances` = correlation·books.
 
     Works in place. Rounding leaves the result only nearly symmetric.
     """
     half = covariances + exposures @ (0.5 * books.T @ covariances)
-    left, right = np.hstack([exposures, half]), np.hstack([half, exposures])
+    left, right = np.concatenate([exposures, half], 1), np.concatenate([half, exposures], 1)
     gemm = get_blas_funcs("gemm", dtype=correlation.dtype)
     matrix: Array = gemm(1.0, left, right, 1.0, correlation.T, trans_b=1, overwrite_c=1).T
     inverse = 1 / np.sqrt(matrix.diagonal())
@@ -40,9 +47,9 @@ def pull_toward_sectors(correlation: Array, values: Array, vectors: Array, pull:
     pulled += 1 - pull
     pulled *= correlation
     kept = (values < _TINY_MODE) | (values > _STRONG_MODE)
-    if not kept.any():
-        return pulled
     modes, values = vectors[:, kept], values[kept]
+    if not len(values):
+        return pulled
     covariances = product(pulled, modes)
     variances = np.maximum(np.einsum("ik,ik->k", modes, covariances), 1e-12)
     allowed = np.minimum(variances, values * (1 + 2 * values / _TINY_MODE))

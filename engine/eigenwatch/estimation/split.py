@@ -13,7 +13,7 @@ from eigenwatch.state import Stateful
 
 _RESIDUAL_SHARES = np.array([0.1, 0.45, 0.45])  # of a short, a medium and a long memory
 _RESIDUAL_CAPS = np.array([[CAP], [CAP], [BAD_PRINT]])  # only the long memory counts jumps
-_LEAST_RESIDUAL = 1e-10  # of an asset's variance
+_LEAST_RESIDUAL = 1e-5  # of an asset's volatility
 _PRIOR_DAYS = 15  # what the average asset's beta is worth to a newcomer
 
 
@@ -30,16 +30,15 @@ class CommonLevel(Stateful):
         self._lately = Average((2,), guess=1.0, days=2)
         self._jumps = Average((250,), guess=1.0, days=60)
 
-    def add(self, ratios: Array, wildness: float) -> None:
-        """`ratios`: squared residuals over their averages, a row for each cap."""
-        count = ratios.shape[1]
-        np.minimum(ratios, _RESIDUAL_CAPS**2 * (wildness**2 * self.factor), out=ratios)
-        capped, _, with_jumps = np.add.reduce(ratios, axis=1).tolist()
+    def add(self, sizes: Array) -> None:
+        """`sizes`: the residuals over their forecast volatility, a row for each cap."""
+        count = sizes.shape[1]
+        capped, _, with_jumps = (np.vecdot(sizes, sizes) * (self.factor / count)).tolist()
         trust = count / (count + 10)  # a few assets say little about a common level
-        self._jumps.add(with_jumps / count / (1 + 0.75 * trust * (self._lately.means[0] - 1)))
-        self._lately.add(capped / count)
-        self.factor = 1 + 0.75 * trust * (self._lately.means[0] - 1)
-        self.factor *= 1 + trust * (self._jumps.means[0] - 1)
+        self._jumps.add(with_jumps / (1 + 0.75 * trust * (self._lately.mean - 1)))
+        self._lately.add(capped)
+        self.factor = 1 + 0.75 * trust * (self._lately.mean - 1)
+        self.factor *= 1 + trust * (self._jumps.mean - 1)
 
 
 class MarketVariance(Stateful):
@@ -68,7 +67,7 @@ class MarketVariance(Stateful):
 
 class SplitVolatility(Volatility):
     STATE = (
-        *("scale", "market", "_anchor", "_beta", "_residual", "_recent"),
+        *("scale", "market", "_anchor", "_beta", "_recent"),
         *("_betas", "_residuals", "_market_variance", "_level", "_beta_blend", "_beta_gap"),
     )
 
@@ -78,7 +77,7 @@ class SplitVolatility(Volatility):
         self._betas = AssetAverages((40, 200))
         self._beta_blend, self._beta_gap = Blend(at_most=0.6), np.zeros(0)
         self._residuals = AssetAverages((3, 30, 250))
-        self._beta, self._residual = np.zeros(0), np.zeros(0)  # the means of those two
+        self._beta = np.zeros(0)
         self._anchor = np.zeros(0)  # volatility at entry, on the market's scale; 0 until then
         self._recent: list[Array] = []  # the last days' returns, for newcomers to start from
         self.scale: Array = np.zeros(0)
@@ -87,7 +86,7 @@ class SplitVolatility(Volatility):
     def move(self, move: Move) -> None:
         self._betas.move(move)
         self._residuals.move(move)
-        self._beta, self._residual = move.vectors(self._beta), move.vectors(self._residual, 1.0)
+        self._beta = move.vectors(self._beta)
         self.market, self.scale = move.vectors(self.market), move.vectors(self.scale, 1.0)
         self._anchor, self._beta_gap = move.vectors(self._anchor), move.vectors(self._beta_gap)
         self._recent = [move.vectors(row, np.nan) for row in self._recent]
@@ -107,12 +106,14 @@ class SplitVolatility(Volatility):
         market = float(np.add.reduce(surprises)) / len(surprises) * self._size(day, usable)
         explained = self._beta * market
         residuals = day.returns - explained
-        unit = np.maximum(self.scale, 0.25 * day.volatility)  # lets a tiny residual grow
-        sizes = np.minimum(np.abs(residuals), _RESIDUAL_CAPS * day.wildness * unit)
-        residuals, squares = np.copysign(sizes[0], residuals), sizes * sizes
-        row = np.copysign(np.minimum(sizes[0] / self.scale, CAP * day.wildness), residuals)
+        caps, sizes = _RESIDUAL_CAPS * day.wildness, np.abs(residuals)
+        standardised = np.minimum(sizes / self.scale, caps)
+        # A residual that has been tiny so far must be free to grow.
+        sizes = np.minimum(sizes, caps * np.maximum(self.scale, 0.25 * day.volatility))
+        row, squares = np.copysign(standardised[0], residuals), sizes * sizes
+        residuals = np.copysign(sizes[0], residuals)
         if self._follows_level:
-            self._level.add((squares / self._residual)[:, usable], day.wildness)
+            self._level.add(standardised[:, usable])
         gap = (self._beta_gap / self.scale)[usable]
         self._beta_blend.add(market * float(gap.dot(row[usable])), market**2 * float(gap.dot(gap)))
 
@@ -137,16 +138,13 @@ class SplitVolatility(Volatility):
         return middle(day.volatility[assets] / self._anchor[assets])
 
     def _forecast(self, day: Observation) -> None:
-        variance = np.square(day.next_volatility)
-        quick, slow = self._betas.means()
-        self._beta_gap = quick - slow
-        self._beta = slow + self._beta_blend.share * self._beta_gap
-        self._residual = np.maximum(
-            _RESIDUAL_SHARES.dot(self._residuals.means()), _LEAST_RESIDUAL * variance
-        )
+        betas = self._betas.means()
+        self._beta_gap = betas[0] - betas[1]
+        self._beta = betas[1] + self._beta_blend.share * self._beta_gap
+        residual = np.sqrt(_RESIDUAL_SHARES.dot(self._residuals.means()) * self._level.factor)
+        self.scale = np.maximum(residual, _LEAST_RESIDUAL * day.next_volatility)
         if day.unusable is not None:
-            np.copyto(self._residual, variance, where=self._anchor == 0)
-        self.scale = np.sqrt(self._residual * self._level.factor)
+            np.copyto(self.scale, day.next_volatility, where=self._anchor == 0)
         self.market = self._beta * math.sqrt(self._market_variance.mean)
 
     def _use_fill(
@@ -187,7 +185,7 @@ class SplitVolatility(Volatility):
         variance = self._market_variance.mean
         prior = _PRIOR_DAYS * np.minimum(unexplained, 1) * variance
         self._beta[new] = volatility * (slopes + (average - slopes) * prior / (prior + information))
-        self._residual[new] = np.maximum(unexplained, _LEAST_RESIDUAL) * volatility**2
-        self.scale = np.where(old, self.scale, np.sqrt(self._residual))
+        self.scale = self.scale.copy()  # snapshots hold the old one
+        self.scale[new] = np.maximum(np.sqrt(unexplained), _LEAST_RESIDUAL) * volatility
         self._betas.start(new, self._beta[new], (prior + information) / math.sqrt(variance))
-        self._residuals.start(new, self._residual[new], 5)
+        self._residuals.start(new, self.scale[new] ** 2, 5)

@@ -126,7 +126,8 @@ class Window:
         own, other = self.modes.self_weights
         own = own * (own * squares - np.vecdot(exposures, vectors)) + sizes
         other = other * (other * squares - vectors[peers] @ exposures.T) + sizes[peers, None]
-        odds: Singles = np.exp(np.minimum(np.log(own / other) * (n_days / 2), 60))
+        log_odds = np.log(own / other) * (n_days / 2)
+        odds: Singles = np.exp(np.maximum(np.minimum(log_odds, 60), -60))
         return odds
 
     def fleeting_ratio(self) -> float:
@@ -135,7 +136,7 @@ class Window:
         size = math.sqrt(np.vdot(self.gram, self.gram)) + TINY
         power = self.gram * (2 / size)
         for _ in range(4):
-            power = power @ power
+            power = power.dot(power)
         largest = float(np.vdot(power @ self.gram, power)) / (float(np.vdot(power, power)) + 1e-37)
         edge = (1 + math.sqrt(len(self.gram) / self.modes.freedom)) ** 2
         return largest * self._fullness / (self._day_size * edge)
