@@ -1,6 +1,7 @@
 """The quadratic programme behind constrained weights."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import piqp  # type: ignore[import-untyped]
@@ -158,12 +159,7 @@ class Program:
         quadratic *= sign[:, None]
         used, equal = pieces.rows @ fixed, pieces.lower == pieces.upper
         rows, lower, upper = pieces.rows[:, working], pieces.lower - used, pieces.upper - used
-        solver = piqp.DenseSolver()
-        solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-9
-        solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
-        # With its usual proximal term, it crawls along the spread of two near-duplicate assets.
-        solver.settings.rho_init = solver.settings.reg_lower_limit = 1e-13
-        solver.setup(
+        result = _piqp(
             quadratic.T,
             linear[working],
             np.asfortranarray(rows[equal]),
@@ -174,12 +170,32 @@ class Program:
             pieces.least[working],
             pieces.most[working],
         )
-        if solver.solve() != piqp.Status.PIQP_SOLVED:
+        if result is None:
             return None
-        result, fill, prices = solver.result, fixed.copy(), np.zeros(len(rows))
+        fill, prices = fixed.copy(), np.zeros(len(rows))
         fill[working] = result.x
         prices[equal], prices[~equal] = result.y, result.z_u - result.z_l
         return pieces.snap(fill), prices
+
+
+def _piqp(*problem: Array) -> Any:
+    """PIQP's result, or None.
+
+    With its usual regularisation it crawls along the spread of two near-duplicate assets, and
+    with less it can stall on ordinary problems. So less is the second attempt.
+    """
+    for near_singular in (False, True):
+        solver = piqp.DenseSolver()
+        settings = solver.settings
+        settings.eps_abs = settings.eps_duality_gap_abs = 1e-9
+        settings.eps_rel = settings.eps_duality_gap_rel = 1e-10
+        settings.max_iter = 100
+        if near_singular:
+            settings.rho_init = settings.reg_lower_limit = 1e-13
+        solver.setup(*problem)
+        if solver.solve() == piqp.Status.PIQP_SOLVED:
+            return solver.result
+    return None
 
 
 def net_range(constraints: Sequence[Constraint], held: Array) -> tuple[float, float]:
