@@ -20,7 +20,7 @@ def row(case: Comparison) -> str:
     ratio = case.ours / case.theirs
     target = ""
     if case.at_most is not None:
-        target = f"≤ {case.at_most:.2g}" + (" (missed)" if ratio > case.at_most else "")
+        target = f"≤ {case.at_most:.3g}" + (" (missed)" if ratio > case.at_most else "")
     cells = case.job, duration(case.ours), case.reference, duration(case.theirs), f"{ratio:.3g}"
     return f"| {' | '.join(cells)} | {target} |"
 

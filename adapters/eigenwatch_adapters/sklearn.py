@@ -14,7 +14,7 @@ try:
     from sklearn.utils.validation import validate_data
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "This estimator needs scikit-learn: pip install 'eigenwatch[sklearn]'"
+        "This estimator needs scikit-learn: pip install '.[sklearn]'"
     ) from error
 
 

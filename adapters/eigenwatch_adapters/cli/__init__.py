@@ -83,7 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except ModuleNotFoundError as error:
         if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
             raise
-        _fail(f"This needs the {extra} extra: pip install 'eigenwatch[{extra}]'", 2)
+        _fail(f"This needs the {extra} extra. In the checkout, run: pip install '.[{extra}]'", 2)
 
 
 def _fail(message: str, status: int) -> None:
