@@ -118,7 +118,7 @@ class Trial:
     def check_acknowledged(self) -> None:
         count = self.feed.acknowledged
         with open_database(self.db) as database:
-            waiting = open_days.load(database, database.memo(open_days.MEMO))
+            waiting = open_days.load(database)
             panel = open_days.overlay(waiting, database.returns())
         stored = {
             (day, asset): value

@@ -76,9 +76,9 @@ async def eventually(condition):
 
 
 @asynccontextmanager
-async def running(db, config, **options):
+async def running(db, config):
     """The service on a port of its own, and a client for it."""
-    service = Service(db, config, **options)
+    service = Service(db, config)
     task = asyncio.create_task(service.run())
     try:
         async with httpx.AsyncClient(base_url=service.url, trust_env=False, timeout=30) as client:

@@ -67,6 +67,19 @@ def test_no_secret_reaches_a_log_an_answer_or_the_database(stocked_db, tmp_path,
         assert [secret for secret in SECRETS if secret.encode() in text] == []
 
 
+def test_a_hung_target_does_not_hold_up_a_stop(stocked_db, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        config = f"""
+            schedule = {{ deadline = "18:00", grace_seconds = 0.05 }}
+            notify.hook.url = "json://127.0.0.1:{mute.getsockname()[1]}/?rto=600"
+        """
+        mute.settimeout(30)
+        with Server(tmp_path, stocked_db, config) as server, mute.accept()[0]:
+            assert server.kill(signal.SIGTERM) == 0
+    with open_database(stocked_db) as database:
+        assert database.status().undelivered_alerts == 1
+
+
 @pytest.mark.parametrize(
     ("config", "problem"),
     [

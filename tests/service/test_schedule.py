@@ -152,6 +152,24 @@ def test_a_checkpoint_follows_its_day_and_is_sound(open_intake, then, cli):
     assert cli("verify").code == 0
 
 
+def test_a_replay_closes_the_day_that_a_stopped_service_left_open(open_intake, cli, tmp_path):
+    intake = open_intake(tmp_path / "prices.db")
+    send(intake, csv(range(10), kind="prices"))
+    send(intake, day(10, WEST, "prices"))
+    intake.close()
+    Path("next.csv").write_text(csv([11], kind="prices"))
+    assert cli("replay", "next.csv", "--db", "prices.db").code == 0
+    intake = open_intake(tmp_path / "prices.db")
+    np.testing.assert_allclose(intake.database.returns().returns[:, :3], MARKET.returns[1:12, :3])
+    assert intake.database.memo("open days") is None
+
+
+def test_no_more_than_five_days_stay_open(open_intake):
+    intake = open_intake()
+    counts = [len(send(intake, day(KNOWN + row, WEST)).open_days) for row in range(6)]
+    assert counts == [1, 2, 3, 4, 5, 0]
+
+
 def test_retraction_reaches_an_open_day(open_intake):
     intake = open_intake()
     send(intake, day(KNOWN, WEST))

@@ -39,6 +39,7 @@ def replay(
     """
     from eigenwatch_adapters.cli.outcome import print_outcome, progress_bar
     from eigenwatch_adapters.runner import Runner
+    from eigenwatch_adapters.service import open_days
     from eigenwatch_adapters.service.delivery import Courier
     from eigenwatch_adapters.settings import load_settings
     from eigenwatch_adapters.sources.feed import read_feed
@@ -55,13 +56,20 @@ def replay(
         Runner(db, settings, create=bool(files), rebuild=rebuild, progress=progress) as runner,
     ):
         if files:
-            if delivery is None or runner.database.feed_memo():
-                delivery = read_feed(files, options, runner.database)
-            panel = delivery.panel.rows(slice(bisect_right(delivery.panel.days, until or date.max)))
+            # A stopped service may have left parts of a day, which the next price must follow.
+            history = open_days.HistoryWithOpenDays(
+                runner.database, open_days.load(runner.database)
+            )
+            if delivery is None or history.feed_memo():
+                delivery = read_feed(files, options, history)
+            panel = open_days.overlay(history.waiting, delivery.panel)
+            panel = panel.rows(slice(bisect_right(panel.days, until or date.max)))
             for remark in delivery.notes:
                 note(remark)
             _mention_size(runner, panel)
             outcome = runner.ingest(panel, delivery.memo)
+            if history.waiting.days:
+                runner.remember(open_days.MEMO, open_days.as_memo(open_days.load(runner.database)))
         else:
             outcome = runner.start()
         if failure := courier.deliver(runner.database, datetime.now(UTC), patient=False):

@@ -18,7 +18,6 @@ Send = Callable[[dict[str, Any]], None]  # raises an UnavailableError that holds
 
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_WAIT = timedelta(minutes=15)
-_TIMEOUT_SECONDS = 30
 _RANK = {severity: rank for rank, severity in enumerate(get_args(Severity))}
 
 
@@ -91,9 +90,10 @@ def _to_nats(url: str, key: str) -> Send:
 
 
 def _to_apprise(url: str, key: str) -> Send:
-    from apprise import Apprise, NotifyFormat, NotifyType
+    from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-    target = Apprise()
+    # Its sockets have timeouts. An overall one would send from a thread that holds up an exit.
+    target = Apprise(asset=AppriseAsset(service_timeout=0, async_mode=False))
     if not target.add(expand(url, key)):
         raise InputError(
             f"{key} is not a URL that apprise can use, such as slack://TOKEN_A/TOKEN_B/TOKEN_C, "
@@ -107,7 +107,6 @@ def _to_apprise(url: str, key: str) -> Send:
             f"eigenwatch: {alert['kind']} on {alert['day']}",
             types[alert["severity"]],
             NotifyFormat.TEXT,
-            timeout=_TIMEOUT_SECONDS,
         )
         with result:
             if not result:

@@ -147,7 +147,7 @@ class Intake:
 
     def _waiting(self) -> tuple[dict[str, Any] | None, Panel]:
         memo = self.database.memo(open_days.MEMO)
-        return memo, open_days.load(self.database, memo)
+        return memo, open_days.load(self.database) if memo else open_days.NOTHING
 
     def _read(self, read: Reader, waiting: Panel) -> Delivery:
         try:

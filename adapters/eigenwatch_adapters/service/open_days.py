@@ -111,9 +111,9 @@ def _with_nulls(values: Any) -> Any:
     return np.where(np.isnan(values), np.array(None), values).tolist()
 
 
-def load(database: Database, memo: dict[str, Any] | None) -> Panel:
-    """The open days, without what the journal has gained since, as by a `replay` in between."""
-    if memo is None:
+def load(database: Database) -> Panel:
+    """The open days, without what went into the journal just before a crash."""
+    if (memo := database.memo(MEMO)) is None:
         return NOTHING
     days, assets = tuple(map(date.fromisoformat, memo["days"])), tuple(memo["assets"])
     panel = Panel(

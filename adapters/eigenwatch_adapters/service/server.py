@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import UTC
 from functools import partial
 from pathlib import Path
 
@@ -49,19 +49,14 @@ class _Http(uvicorn.Server):
 class Service:
     """Making one checks the config, binds the port and takes the writer lock."""
 
-    def __init__(
-        self,
-        db: str | Path,
-        settings: Settings,
-        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-    ) -> None:
+    def __init__(self, db: str | Path, settings: Settings) -> None:
         secrets.hide_password(str(db))
         token = _token(settings.service.host)
         self._courier = Courier(settings.notify, settings.notify_days)
         self._jobs: dict[str, Job] = {}
         with ExitStack() as held:
             self._socket = held.enter_context(_listen(settings.service))
-            self.intake = intake = Intake(db, settings, clock)
+            self.intake = intake = Intake(db, settings)
             held.callback(intake.close)
             tick = min(settings.schedule.grace_seconds, _TICK_SECONDS)
             self._add(SCHEDULE_JOB, intake.settle, tick)

@@ -3,12 +3,12 @@
 from datetime import time
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import available_timezones
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from eigenwatch.events import Severity
 from eigenwatch.settings import Section
+from eigenwatch_adapters.sources.options import TimeZone
 
 Seconds = Annotated[float, Field(ge=0.05, le=86_400)]
 
@@ -21,18 +21,11 @@ class HttpSettings(Section):
 
 class ScheduleSettings(Section):
     calendar: str | None = None  # an exchange, such as XNYS; without one, weekdays trade
-    time_zone: str | None = None  # by default the calendar's, or else UTC
+    time_zone: TimeZone | None = None  # by default the calendar's, or else UTC
     deadline: time | None = None  # by when a day's data are due
     days_after: int = Field(default=0, ge=0, le=7)  # 1 puts the deadline on the next calendar day
     coverage: float = Field(default=0.95, ge=0, le=1)  # share of the assets that completes a day
     grace_seconds: Seconds = 30
-
-    @field_validator("time_zone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones():
-            raise ValueError(f"'{name}' is not a time zone such as America/New_York")
-        return name
 
     @field_validator("deadline", mode="before")
     @classmethod

@@ -1,10 +1,10 @@
 """The choices that settle a file which can be read in more than one way."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, model_validator
 
 from eigenwatch.errors import InputError
 from eigenwatch.settings import Section
@@ -12,6 +12,15 @@ from eigenwatch.settings import Section
 Kind = Literal["prices", "returns", "log-returns", "percent"]
 DateOrder = Literal["dmy", "mdy"]
 Decimal = Literal["point", "comma"]
+
+
+def _known_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError(f"'{name}' is not a time zone such as Asia/Tokyo")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class DoubtError(InputError):
@@ -43,13 +52,6 @@ class ReadOptions(Section):
     value_column: str | None = None
     wide: bool = False  # every column is an asset, whatever it looks like
     sheet: str | None = None
-    time_zone: str | None = None  # the market's, for timestamps in UTC
+    time_zone: TimeZone | None = None  # the market's, for timestamps in UTC
     trust_units: bool = False  # take a move as real although it looks like a change of units
     aliases: tuple[Alias, ...] = ()
-
-    @field_validator("time_zone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones():
-            raise ValueError(f"'{name}' is not a time zone such as Asia/Tokyo")
-        return name
