@@ -1,6 +1,6 @@
 """Scores the default forecast, and each of its parts switched off, on a panel of daily returns.
 
-    python -m studies.forecast FILE [--sectors FILE] [--assets N] [--skip DAYS] [--pair A B] [--ablate]
+    python -m studies.forecast FILE [--sectors FILE] [--pair A B] [--ablate] ...
 
 Every fifth day after the warm-up, the covariance is held against the next five days, on the
 assets that have a return on all of them. A bias is realised over forecast volatility.
@@ -63,12 +63,13 @@ def untracked_books(covariance, factor, rng, assets, sectors, pair):
     return books
 
 
-def score(panel, model, sectors=None, pair=(), untracked=False):
+def score(panel, model, holes, sectors=None, pair=(), untracked=False):
     engine = Engine(Config(models={"model": model}, stability={"enabled": False}))
     column = {asset: i for i, asset in enumerate(panel.assets)}
     rng, losses, outcomes, surprises = np.random.default_rng(0), [], [], defaultdict(list)
     for row, day in enumerate(panel.days[:-MONTH]):
-        engine.ingest(day, panel.returns[row], panel.assets)
+        hidden = rng.random(len(panel.assets)) < holes
+        engine.ingest(day, np.where(hidden, np.nan, panel.returns[row]), panel.assets)
         if row < WARM_UP or row % HOLD:
             continue
         snapshot = engine.snapshot()
@@ -103,6 +104,7 @@ def main():
     parser.add_argument("--assets", type=int, help="use this many, chosen at random")
     parser.add_argument("--pair", nargs=2, default=(), help="two share classes")
     parser.add_argument("--skip", type=int, default=0, help="leave out this many first days")
+    parser.add_argument("--holes", type=float, default=0, help="hide this share of the returns")
     parser.add_argument("--ablate", action="store_true")
     args = parser.parse_args()
     panel = read_returns(args.file).rows(slice(args.skip, None))
@@ -113,11 +115,13 @@ def main():
         )
 
     sectors = read_labels(args.sectors, "sector") if args.sectors else None
-    loss, risk, biases = score(panel, ModelConfig(), sectors, args.pair, untracked=not args.ablate)
+    loss, risk, biases = score(
+        panel, ModelConfig(), args.holes, sectors, args.pair, not args.ablate
+    )
     for name, bias in biases.items():
         print(f"{name:36} bias {bias:.2f}")
     for part, settings in WITHOUT.items() if args.ablate else ():
-        other_loss, other_risk, biases = score(panel, ModelConfig(**settings))
+        other_loss, other_risk, biases = score(panel, ModelConfig(**settings), args.holes)
         print(
             f"without {part:13} loss per 100 assets {other_loss - loss:+.2f}   minimum variance: "
             f"risk {other_risk / risk - 1:+.1%}, bias {biases['minimum variance']:.2f}"

@@ -25,7 +25,7 @@ def test_a_frozen_price_is_one_episode(returns):
     returns[100:300, 3] = 0
     opened, closed = (e for e in feed(engine_with(), returns) if type(e) in (Alert, AlertClosed))
     assert (opened.kind, opened.assets) == ("data.frozen", ("A0003",))
-    assert (opened.day, closed.day) == (START + timedelta(105), START + timedelta(301))
+    assert (opened.day, closed.day) == (START + timedelta(105), START + timedelta(321))
 
 
 def test_an_illiquid_asset_is_not_frozen(returns):
@@ -55,9 +55,10 @@ def test_a_crash_is_no_bad_print(returns):
     assert not alerts(returns, "data.bad_print")
 
 
-def test_duplicates_are_one_episode_despite_rounding_and_holes(returns):
+def test_duplicates_are_one_episode_despite_rounding_holes_and_dividends(returns):
     returns[:, 7] = returns[:, 2].round(6)
     returns[::17, 7] = np.nan
+    returns[::63, 2] += 0.005
     [alert] = alerts(returns, "data.duplicate")
     assert alert.assets == ("A0002", "A0007")
 

@@ -8,6 +8,8 @@ from eigenwatch.state import Stateful
 
 BLOCK_DAYS = 20
 SAME_WITHIN = 1e-3  # of the size of the returns
+_ODD_DAYS = 2  # on which copies may differ, as they do when one lacks a dividend
+_FEWEST_MOVES = 10
 _PROBE_DAYS = slice(None, None, 7)
 
 
@@ -34,22 +36,16 @@ class Duplicates(Stateful):
         known = np.array([(g[0], i) for g in self.groups for i in g[1:]], np.intp).reshape(-1, 2)
         left = np.append(order[:, :-1], known[:, 0])
         right = np.append(order[:, 1:], known[:, 1])
-        # A second look at two other days dismisses nearly all that met by chance.
-        sizes = np.fmax.reduce(np.abs(block), axis=0)
-        gaps = np.abs(block[1:3, left] - block[1:3, right])
-        plausible = ~(gaps > SAME_WITHIN * BLOCK_DAYS**0.5 * sizes[left]).any(axis=0)
-        plausible &= sizes[left] * sizes[right] > 0
+        tolerance = SAME_WITHIN * np.sqrt(np.nansum(np.square(block), axis=0) / len(block))
+        # A look at two other days dismisses nearly all that met by chance.
+        plausible = ~(np.abs(block[1:3, left] - block[1:3, right]) > tolerance[left]).all(axis=0)
+        left, right = left[plausible], right[plausible]
+        gaps = np.abs(block[:, left] - block[:, right])
+        agree = ((gaps <= tolerance[left]) & (block[:, left] != 0)).sum(axis=0)
+        same = (agree >= _FEWEST_MOVES) & ((gaps > tolerance[left]).sum(axis=0) <= _ODD_DAYS)
 
         groups: list[set[int]] = []
-        for pair in {*zip(left[plausible].tolist(), right[plausible].tolist(), strict=True)}:
-            if _same(*block.T[list(pair)]):
-                joined = set(pair).union(*(group for group in groups if group & set(pair)))
-                groups = [group for group in groups if not group & joined] + [joined]
+        for pair in zip(left[same].tolist(), right[same].tolist(), strict=True):
+            joined = set(pair).union(*(group for group in groups if group & set(pair)))
+            groups = [group for group in groups if not group & joined] + [joined]
         return sorted(map(sorted, groups))
-
-
-def _same(first: Array, second: Array) -> bool:
-    """Whether two series agree on the days that both have, and moved on enough of them."""
-    shared = ~np.isnan(first + second)
-    first, gap = first[shared], (first - second)[shared]
-    return bool(np.count_nonzero(first) >= 8 and gap @ gap <= SAME_WITHIN**2 * (first @ first))

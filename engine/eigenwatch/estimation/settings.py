@@ -53,6 +53,8 @@ class ModelConfig(Section):
             raise ValueError(f'preset is "default" or "plain", not {preset!r}')
         if given.get("window") is not None:
             given.setdefault("half_lives", ())
+        if given.get("cleaner") == "none":  # fills from a singular matrix would keep it singular
+            given.setdefault("fill_holes", False)
         return _PLAIN | given if preset == "plain" else given
 
     @model_validator(mode="after")
