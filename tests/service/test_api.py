@@ -1,6 +1,8 @@
 """The HTTP API and its guard, over a real socket."""
 
 import asyncio
+import gc
+import sys
 import threading
 from datetime import UTC, datetime
 
@@ -11,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from eigenwatch import Engine
 from eigenwatch_adapters.service.api import ARROW
+from eigenwatch_adapters.sources.simulated import simulate_market
 from tests.service.support import (
     ASSETS,
     DAYS,
@@ -209,3 +212,17 @@ async def test_reads_are_answered_while_the_engine_works(live, monkeypatch):
     may_end.set()
     added = [answer.json().get("added") for answer in await asyncio.gather(*posts)]
     assert list(filter(None, added)) == [[str(DAYS[KNOWN])]]
+
+
+async def test_days_and_requests_leave_nothing_behind_in_memory(sqlite_db):
+    market, blocks = simulate_market(6, 330).panel, []
+    async with running(sqlite_db, settings()) as (_, client):
+        for row, today in enumerate(market.days):
+            returns = dict(zip(market.assets, market.returns[row], strict=True))
+            await client.post("/v1/returns", json={"day": str(today), "returns": returns})
+            answer = await client.post("/v1/risk", json=BOOK)
+            if row in (179, 329):
+                assert answer.json()["as_of"] == str(today)
+                gc.collect()
+                blocks.append(sys.getallocatedblocks())
+    assert blocks[1] - blocks[0] < 150 * 10  # A snapshot or a request kept each day is far more.
