@@ -100,6 +100,14 @@ def test_a_bad_print_barely_moves_its_own_volatility(returns, spoil):
     assert snapshot_after(returns).volatility[0] < 0.016
 
 
+def test_a_wild_first_move_spoils_no_other(returns):
+    returns[:, 0] = 0
+    before = snapshot_after(returns[:398])
+    returns[397, 0] = 1e6
+    after = snapshot_after(returns[:398])
+    np.testing.assert_allclose(after.volatility[1:], before.volatility[1:], rtol=0.05)
+
+
 def test_a_real_jump_in_volatility_is_followed(returns):
     returns[:300, 0] /= 100
     assert snapshot_after(returns).volatility[0] == pytest.approx(0.01, rel=0.35)

@@ -21,12 +21,12 @@ class Calibration(Stateful):
     weights alone.
     """
 
-    STATE = ("weights", "variance", "_days", "_usually", "_lately", "_misses")
+    STATE = ("weights", "variance", "_when_chosen", "_days", "_usually", "_lately", "_misses")
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self.weights = np.zeros(0)
-        self.variance = 0.0  # the book's forecast, before δ
+        self.variance = self._when_chosen = 0.0  # the book's forecast, before δ
         self._days, self._usually = 0, 1.0  # realised over that forecast
         self._lately = Average((10,), guess=1.0, days=3)
         self._misses = Average((40,), guess=1.0, days=20)
@@ -39,7 +39,8 @@ class Calibration(Stateful):
             exposures = targets[:, 1] @ solved
             book = book - solved[:, 1] * (exposures[0] / (1 + exposures[1]))
         book = book / scale
-        self.weights = book / book.sum()
+        self._when_chosen = 1 / float(book.sum())
+        self.weights = book * self._when_chosen
 
     def forecast(self, correlation: Array, scale: Array, market: Array | None) -> None:
         risks = self.weights * scale
@@ -67,15 +68,16 @@ class Calibration(Stateful):
     def recent_bias(self) -> float:
         return math.sqrt(self._misses.mean)
 
-    def common(self, market: Array | None, volatility: Array) -> Array:
+    def common(self, market: Array | None, scale: Array) -> Array:
         """The rows of `Snapshot.common`: the market, then √δ."""
         if not self._enabled:
-            return np.zeros((0, len(volatility))) if market is None else market[None, :]
-        delta = (self._factor() - 1) * self.variance
-        rows = np.full((1 if market is None else 2, len(volatility)), math.sqrt(delta))
+            return np.zeros((0, len(scale))) if market is None else market[None, :]
+        # One bad series can swell the book's risk until it is chosen again, and must not swell δ.
+        delta = (self._factor() - 1) * min(self.variance, 3 * self._when_chosen)
+        rows = np.full((1 if market is None else 2, len(scale)), math.sqrt(delta))
         if market is not None:
             # δ reaches every fully invested book, so the market gives back what it would gain.
-            index = (blas.ddot(market, inverse := 1 / volatility) / inverse.sum()) ** 2
+            index = (blas.ddot(market, inverse := 1 / scale) / inverse.sum()) ** 2
             surplus = delta * index / max(index, self.variance) ** 2
             rows[0] = market * math.sqrt(max(1 - surplus, 0.5))
         return rows

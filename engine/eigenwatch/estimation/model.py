@@ -9,11 +9,12 @@ from eigenwatch.arrays import Array, Index, read_only
 from eigenwatch.estimation.calibration import Calibration
 from eigenwatch.estimation.cleaner import Cleaner
 from eigenwatch.estimation.gaps import COMPLETE, complete_histories, fill_holes
-from eigenwatch.estimation.sample import Sample
+from eigenwatch.estimation.sample import Sample, SampleCorrelation
 from eigenwatch.estimation.settings import ModelConfig
 from eigenwatch.estimation.shaping import pull_toward_sectors, rejoin_twins, symmetrised
 from eigenwatch.estimation.universe import Move, Universe
 from eigenwatch.estimation.volatility import Fill
+from eigenwatch.rmt import CleanedMatrix
 from eigenwatch.snapshot import MODES, Cleaning, Snapshot
 from eigenwatch.state import State
 
@@ -82,48 +83,46 @@ class Model:
             return
         sample = self.sample.correlation(members)
         cleaned = self._cleaner.clean(self.sample, sample)
-        effective_days = self.sample.effective_days()
-        values, top = cleaned.eigenvalues, cleaned.eigenvectors[:, ::-1]
+        correlation = self._shaped(cleaned, sample, universe)
+        scale, market = self.sample.forecast(members)
+        # Residuals that are tiny beside the market need a larger ridge to show in the whole.
+        ridge = _RIDGE if market is None else _RIDGE * (1 + np.square(market / scale).max())
+        is_plain = self.config.volatility == "none"
+        self._cholesky = _factorise(correlation, 0.0 if is_plain else min(ridge, 0.5))
+
+        assets = universe.assets
+        if len(members) < len(assets):
+            assets = tuple([assets[i] for i in members.tolist()])
+        self.cleaning = Cleaning(
+            day,
+            assets,
+            read_only(correlation),
+            read_only(cleaned.raw_eigenvalues),
+            read_only(cleaned.eigenvalues),
+            read_only(np.array(_top(cleaned, MODES), dtype=np.float64, order="C")),
+            effective_q=len(members) / self.sample.effective_days(),
+            factors=cleaned.factors + (market is not None),
+            condition_number=float(cleaned.eigenvalues.max() / cleaned.eigenvalues.min()),
+        )
+
+    def _shaped(
+        self, cleaned: CleanedMatrix, sample: SampleCorrelation, universe: Universe
+    ) -> Array:
         correlation, pull = cleaned.correlation, self.config.sector_pull
         if pull:
-            correlation = pull_toward_sectors(correlation, values, cleaned.eigenvectors, pull)
+            correlation = pull_toward_sectors(cleaned, pull)
         if cleaned.factors and sample.seen.min() < COMPLETE:
-            listed = self.sample.moments.share_since(universe.ages()[members])
-            modes = top[:, : min(cleaned.factors, _MOST_FACTORS)]
             correlation = complete_histories(
-                correlation, modes, listed, sample.seen, effective_days
+                correlation,
+                modes=_top(cleaned, min(cleaned.factors, _MOST_FACTORS)),
+                listed=self.sample.moments.share_since(universe.ages()[sample.members]),
+                seen=sample.seen,
+                effective_days=self.sample.effective_days(),
             )
         correlation = symmetrised(correlation)
         if pull:
             rejoin_twins(correlation, sample.triangle)
-        scale, market = self.sample.forecast(members)
-        self._factorise(correlation, 0.0 if market is None else np.square(market / scale).max())
-        everyone = len(members) == len(universe.assets)
-        self.cleaning = Cleaning(
-            day,
-            universe.assets
-            if everyone
-            else tuple(map(universe.assets.__getitem__, members.tolist())),
-            read_only(correlation),
-            read_only(cleaned.raw_eigenvalues),
-            read_only(values),
-            read_only(np.array(top[:, :MODES], dtype=np.float64, order="C")),
-            len(members) / effective_days,
-            cleaned.factors + (market is not None),
-            float(values.max() / values.min()),
-        )
-
-    def _factorise(self, correlation: Array, market_ratio: float) -> None:
-        """Adds the least ridge that leaves the whole covariance safely positive definite."""
-        ridge = min(_RIDGE * market_ratio, 0.5) + (_RIDGE if self.config.sector_pull else 0.0)
-        while True:
-            if ridge:
-                correlation *= 1 - ridge
-            np.fill_diagonal(correlation, 1.0)
-            self._cholesky, failed = lapack.dpotrf(correlation.T, lower=1, clean=0)
-            if not failed:
-                return
-            ridge = max(100 * ridge, _RIDGE)
+        return correlation
 
     def state(self) -> State:
         return {
@@ -140,3 +139,19 @@ class Model:
         if stored := state["cleaning"]:
             self.cleaning = Cleaning(**stored | {"assets": tuple(stored["assets"])})
             self._cholesky, _ = lapack.dpotrf(self.cleaning.correlation.T, lower=1, clean=0)
+
+
+def _top(cleaned: CleanedMatrix, count: int) -> Array:
+    return cleaned.eigenvectors[:, ::-1][:, :count]
+
+
+def _factorise(correlation: Array, least_ridge: float) -> Array:
+    """The Cholesky factor, after pulling the matrix toward the identity as little as will do."""
+    for ridge in (least_ridge, _RIDGE, 1e-8, 1e-6, 1e-4):
+        if ridge:
+            correlation *= 1 - ridge
+        np.fill_diagonal(correlation, 1.0)
+        cholesky, failed = lapack.dpotrf(correlation.T, lower=1, clean=0)
+        if not failed:
+            return np.asarray(cholesky)
+    raise np.linalg.LinAlgError("The cleaned correlation is not positive definite.")

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg.blas import get_blas_funcs
 
 from eigenwatch.arrays import Array
+from eigenwatch.rmt import CleanedMatrix
 
 _STRONG_MODE = 2.0  # eigenvalues of a correlation matrix that stand clear of its bulk
 _TINY_MODE = 0.2
@@ -37,17 +38,18 @@ def add_exposures(correlation: Array, books: Array, covariances: Array, exposure
     return matrix
 
 
-def pull_toward_sectors(correlation: Array, values: Array, vectors: Array, pull: float) -> Array:
+def pull_toward_sectors(cleaned: CleanedMatrix, pull: float) -> Array:
     """Moves each entry toward its square, which keeps clusters and damps the noise between them.
 
     That would also shrink the strong modes and lift the tiny ones of near-collinear assets. Both
     are real, so they get their variance back.
     """
+    correlation, values = cleaned.correlation, cleaned.eigenvalues
     pulled = correlation * pull
     pulled += 1 - pull
     pulled *= correlation
     kept = (values < _TINY_MODE) | (values > _STRONG_MODE)
-    modes, values = vectors[:, kept], values[kept]
+    modes, values = cleaned.eigenvectors[:, kept], values[kept]
     if not len(values):
         return pulled
     covariances = product(pulled, modes)
