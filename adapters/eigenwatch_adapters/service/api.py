@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
@@ -102,7 +103,8 @@ class Api:
         self._intake, self._database, self._problems = intake, intake.database, problems
         self._snapshots = Snapshots(intake)
         self._uploads = asyncio.Semaphore(_UPLOADS)
-        self._writing = asyncio.Lock()  # Waiting writers must not use up the readers' threads.
+        # Waiting writers must not use up the readers' threads, and one thread's heap stays warm.
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="eigenwatch-http")
 
     def router(self) -> APIRouter:
         router = APIRouter(prefix="/v1")
@@ -128,17 +130,16 @@ class Api:
             )
         async with self._uploads:
             message = Message(_BODY, await request.body())
-            async with self._writing:
-                receipt = await asyncio.to_thread(self._intake.receive, "http", message.read)
+            job = self._writer.submit(self._intake.receive, "http", message.read)
+            receipt = await asyncio.wrap_future(job)
         changes = self._changes(receipt.outcome, receipt.open_days, receipt.notes)
         return _json(changes, 202 if changes.open_days else 200)
 
     async def retract(self, request: Request) -> Changes:
         """Withdraws bad data, as one revision."""
         asked = parse_json(Retraction, _BODY, await request.body())
-        async with self._writing:
-            arguments = asked.since, asked.until, asked.assets
-            outcome = await asyncio.to_thread(self._intake.retract, *arguments)
+        job = self._writer.submit(self._intake.retract, asked.since, asked.until, asked.assets)
+        outcome = await asyncio.wrap_future(job)
         return self._changes(outcome, await asyncio.to_thread(self._intake.open_days))
 
     async def risk(self, request: Request) -> Response:
