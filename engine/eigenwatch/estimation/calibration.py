@@ -12,6 +12,7 @@ from eigenwatch.state import Stateful
 _LARGEST_MISS = 100.0  # of realised over forecast variance in one day
 _LONG_MEMORY = 360  # days
 _NOISE = 0.2  # about the relative error of that ratio over the short memory
+_SWOLLEN = 3.0  # times the variance that the book had when it was chosen
 
 
 class Calibration(Stateful):
@@ -31,22 +32,16 @@ class Calibration(Stateful):
         self._lately = Average((10,), guess=1.0, days=3)
         self._misses = Average((40,), guess=1.0, days=20)
 
-    def choose_book(self, cholesky: Array, scale: Array, market: Array | None) -> None:
-        targets = np.array([1 / scale] if market is None else [1 / scale, market / scale]).T
-        solved, _ = lapack.dpotrs(cholesky, targets, lower=1)
-        book = solved[:, 0]
-        if market is not None:  # Sherman–Morrison for the market's rank-one term
-            exposures = targets[:, 1] @ solved
-            book = book - solved[:, 1] * (exposures[0] / (1 + exposures[1]))
-        book = book / scale
-        self._when_chosen = 1 / float(book.sum())
-        self.weights = book * self._when_chosen
-
-    def forecast(self, correlation: Array, scale: Array, market: Array | None) -> None:
-        risks = self.weights * scale
-        self.variance = blas.ddot(risks, blas.dsymv(1.0, correlation.T, risks))
-        if market is not None:
-            self.variance += blas.ddot(self.weights, market) ** 2
+    def forecast(
+        self, correlation: Array, cholesky: Array, scale: Array, market: Array | None, fresh: bool
+    ) -> None:
+        """Forecasts the book's variance. A `fresh` correlation gets a new book."""
+        if not fresh:
+            self.variance = _variance(self.weights, correlation, scale, market)
+        # One bad series can swell the book's risk, and must not swell δ with it.
+        if fresh or self.variance > _SWOLLEN * self._when_chosen:
+            self.weights = _least_risky(cholesky, scale, market)
+            self.variance = self._when_chosen = _variance(self.weights, correlation, scale, market)
 
     def score(self, returns: Array) -> None:
         outcome = blas.ddot(self.weights, returns)
@@ -72,8 +67,7 @@ class Calibration(Stateful):
         """The rows of `Snapshot.common`: the market, then √δ."""
         if not self._enabled:
             return np.zeros((0, len(scale))) if market is None else market[None, :]
-        # One bad series can swell the book's risk until it is chosen again, and must not swell δ.
-        delta = (self._factor() - 1) * min(self.variance, 3 * self._when_chosen)
+        delta = (self._factor() - 1) * self.variance
         rows = np.full((1 if market is None else 2, len(scale)), math.sqrt(delta))
         if market is not None:
             # δ reaches every fully invested book, so the market gives back what it would gain.
@@ -81,3 +75,20 @@ class Calibration(Stateful):
             surplus = delta * index / max(index, self.variance) ** 2
             rows[0] = market * math.sqrt(max(1 - surplus, 0.5))
         return rows
+
+
+def _least_risky(cholesky: Array, scale: Array, market: Array | None) -> Array:
+    targets = np.array([1 / scale] if market is None else [1 / scale, market / scale]).T
+    solved, _ = lapack.dpotrs(cholesky, targets, lower=1)
+    book: Array = solved[:, 0]
+    if market is not None:  # Sherman–Morrison for the market's rank-one term
+        exposures = targets[:, 1] @ solved
+        book = book - solved[:, 1] * (exposures[0] / (1 + exposures[1]))
+    book = book / scale
+    return book / float(book.sum())
+
+
+def _variance(weights: Array, correlation: Array, scale: Array, market: Array | None) -> float:
+    risks = weights * scale
+    own: float = blas.ddot(risks, blas.dsymv(1.0, correlation.T, risks))
+    return own if market is None else own + blas.ddot(weights, market) ** 2

@@ -54,9 +54,8 @@ class Model:
             self._clean(day, universe)
         if self.cleaning and (due or self.config.volatility != "none"):
             scale, market = self.sample.forecast(self._members)
-            if due:
-                self._calibration.choose_book(self._cholesky, scale, market)
-            self._calibration.forecast(self.cleaning.correlation, scale, market)
+            correlation = self.cleaning.correlation
+            self._calibration.forecast(correlation, self._cholesky, scale, market, fresh=due)
         return self.cleaning if due else None
 
     def snapshot(self, day: date, universe: Universe) -> Snapshot:
