@@ -7,7 +7,9 @@ from pathlib import Path
 from benchmarks.harness import Comparison
 
 AREAS = sorted(
-    path.stem for path in Path(__file__).parent.glob("*.py") if "def cases(" in path.read_text()
+    path.stem
+    for path in Path(__file__).parent.glob("*.py")
+    if "def cases(" in path.read_text()
     if path.stem != "__main__"
 )
 

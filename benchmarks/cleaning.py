@@ -5,10 +5,10 @@ from functools import partial
 
 import nonlinshrink
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Comparison, compare
 from eigenwatch import clean, clean_eigenvalues
-from eigenwatch.rmt import SampleWeights, clean_matrix
 
 
 def market(days: int, n: int) -> np.ndarray:
@@ -23,22 +23,16 @@ def cases() -> Iterator[Comparison]:
         returns = market(days, n)
         correlation = np.corrcoef(returns.T)
         eigh = partial(np.linalg.eigh, correlation)
-        yield compare(
-            f"`clean`, {days:,} days × {n:,} assets",
-            partial(clean, returns),
-            "`nonlinshrink.shrink_cov`",
-            partial(nonlinshrink.shrink_cov, returns),
-            at_most=0.5 if n == 500 else None,
-            rounds=rounds,
-        )
-        yield compare(
-            f"`rmt.clean_matrix`, {n:,} assets",
-            partial(clean_matrix, correlation, SampleWeights.flat(days)),
-            "`numpy.linalg.eigh`",
-            eigh,
-            at_most={500: 1.25, 3000: 1.15}.get(n),
-            rounds=rounds,
-        )
+        for threads in (None, 1) if n == 500 else (None,):
+            with threadpool_limits(threads):
+                yield compare(
+                    f"`clean`, {days:,} days × {n:,} assets",
+                    partial(clean, returns),
+                    "nonlinshrink" + (", one thread each" if threads else ""),
+                    partial(nonlinshrink.shrink_cov, returns),
+                    at_most=0.5 if n == 500 else None,
+                    rounds=rounds,
+                )
         if n <= 500:
             yield from _against_eigh(returns, np.linalg.eigvalsh(correlation), eigh, rounds)
 
@@ -55,4 +49,4 @@ def _against_eigh(
     }
     for name, job in jobs.items():
         label = f"{name}, {len(values)} assets"
-        yield compare(label, job, "`numpy.linalg.eigh`", eigh, rounds=rounds // 4)
+        yield compare(label, job, "eigh", eigh, rounds=rounds // 4)

@@ -1,5 +1,6 @@
 """The engine in memory: a plain day, a plain cleaning, and the default model."""
 
+import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
@@ -102,9 +103,10 @@ def _squeeze_kernel(panel: Panel) -> None:
 
 def _skfolio(panel: Panel) -> None:
     model = RegimeAdjustedEWCovariance(half_life=40, corr_half_life=250, min_observations=20)
-    model.partial_fit(panel.returns[:40])
-    for start in range(40, len(panel.days), READ_EVERY):
-        model.partial_fit(panel.returns[start : start + READ_EVERY])
+    with warnings.catch_warnings(action="ignore"):  # one for each matrix that it repairs
+        model.partial_fit(panel.returns[:40])
+        for start in range(40, len(panel.days), READ_EVERY):
+            model.partial_fit(panel.returns[start : start + READ_EVERY])
 
 
 def _default(panel: Panel) -> Iterator[Comparison]:
@@ -117,4 +119,6 @@ def _default(panel: Panel) -> Iterator[Comparison]:
         if size in (20, 500):
             yield job("skfolio's regime-adjusted EWMA, one thread each", partial(_skfolio, panel))
     if size >= 200:
-        yield job("itself on one thread", threadpool_limits.wrap(1)(partial(_run, panel)), at_most=1)
+        yield job(
+            "itself on one thread", threadpool_limits.wrap(1)(partial(_run, panel)), at_most=1
+        )

@@ -21,6 +21,7 @@ from eigenwatch.rmt import (
 from eigenwatch.rmt.holes import clean_with_holes
 from eigenwatch.rmt.spectrum import checked_spectrum
 from eigenwatch.tables import read_table
+from eigenwatch.threads import threads_for
 
 # A frozen price gets this share of the median volatility, which keeps the matrix invertible.
 _FROZEN_VOLATILITY = 1e-4
@@ -77,11 +78,12 @@ def clean(
     day_weights /= day_weights.sum()
 
     mean, scale, volatility = _moments(table, None if whole else seen, day_weights)
-    if whole:
-        result = _clean_whole(table, mean, scale, day_weights, weights, method)
-    else:
-        rows = np.where(seen, (table - mean) * scale, 0)
-        result = clean_with_holes(rows, seen, day_weights, weights, method)
+    with threads_for(len(assets)):
+        if whole:
+            result = _clean_whole(table, mean, scale, day_weights, weights, method)
+        else:
+            rows = np.where(seen, (table - mean) * scale, 0)
+            result = clean_with_holes(rows, seen, day_weights, weights, method)
     correlation = result.correlation.astype(np.float64, copy=False)
     covariance = np.outer(volatility, volatility)
     covariance *= correlation

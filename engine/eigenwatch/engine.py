@@ -20,6 +20,7 @@ from eigenwatch.monitoring.stability_monitor import StabilityMonitor
 from eigenwatch.portfolio.desk import Desk
 from eigenwatch.snapshot import Snapshot
 from eigenwatch.state import State, Stateful
+from eigenwatch.threads import threads_for
 
 # Raised whenever the same config and days would give other numbers.
 ALGORITHM_VERSION = 1
@@ -78,7 +79,8 @@ class Engine(Stateful):
         if newcomers:
             self._change_universe({*universe.assets, *newcomers})
             columns = universe.columns(day, names)
-        return self._trade(day, columns.align(values), spanning)
+        with threads_for(len(universe.assets)):
+            return self._trade(day, columns.align(values), spanning)
 
     @property
     def ready(self) -> bool:

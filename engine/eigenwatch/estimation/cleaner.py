@@ -1,5 +1,7 @@
 """Cleans a model's sample correlation, time after time."""
 
+import math
+
 import numpy as np
 
 from eigenwatch.arrays import Array
@@ -8,28 +10,28 @@ from eigenwatch.estimation.settings import ModelConfig
 from eigenwatch.rmt import CleanedMatrix, clean_decomposed, rebuild
 from eigenwatch.state import Stateful
 
-_SINGLE_FROM_ASSETS = 50
 _SINGLE_UP_TO_CONDITION = 5e4
 _REFIT_AFTER_MOVE = 0.08  # of any eigenvalue
 
 
 class Cleaner(Stateful):
-    """Textbook models are cleaned exactly. The default kind takes two shortcuts.
+    """The RIE takes two shortcuts, both far below its sampling noise.
 
-    A well-conditioned matrix is decomposed in single precision, in half the time. And the RIE's
-    curve from raw to cleaned eigenvalues is kept until the spectrum has moved.
+    A large, well-conditioned matrix is decomposed in single precision, in half the time. And the
+    default kind of model keeps the curve from raw to cleaned eigenvalues until the spectrum moves.
     """
 
     STATE = ("_well_conditioned", "_fitted_to", "_ratios", "_factors")
 
     def __init__(self, config: ModelConfig) -> None:
         self._method = config.cleaner
-        self._shortcuts = config.volatility == "split" and config.cleaner == "rie"
+        self._keeps_curve = config.volatility == "split" and config.cleaner == "rie"
+        self._single_from = 50 if self._keeps_curve else 256 if self._method == "rie" else math.inf
         self._well_conditioned = True
         self._fitted_to, self._ratios, self._factors = np.zeros(0), np.zeros(0), 0
 
     def clean(self, sample: Sample, matrix: SampleCorrelation) -> CleanedMatrix:
-        if self._shortcuts and self._well_conditioned and len(matrix.seen) >= _SINGLE_FROM_ASSETS:
+        if self._well_conditioned and len(matrix.seen) >= self._single_from:
             cleaned = self._clean(sample, matrix, single=True)
             if self._well_conditioned:
                 return cleaned
@@ -37,7 +39,7 @@ class Cleaner(Stateful):
 
     def _clean(self, sample: Sample, matrix: SampleCorrelation, single: bool) -> CleanedMatrix:
         raw, vectors = matrix.spectrum(single)
-        if self._shortcuts and self._curve_holds(raw):
+        if self._keeps_curve and self._curve_holds(raw):
             values = raw * np.interp(raw, self._fitted_to, self._ratios)
             correlation = rebuild(vectors, values, unit_diagonal=True)
             cleaned = CleanedMatrix(correlation, raw, values, vectors, self._factors)

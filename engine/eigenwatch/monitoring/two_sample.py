@@ -13,6 +13,7 @@ from eigenwatch.monitoring.permutation import USUAL_BLOCK_DAYS, p_values, withou
 from eigenwatch.rmt import SampleWeights, decompose
 from eigenwatch.rmt.overlaps import measured_overlaps, predicted_overlaps, smoothed_overlaps
 from eigenwatch.tables import read_table
+from eigenwatch.threads import threads_for
 
 FEWEST_DAYS, MOST_DAYS = 20, 10_000
 FEWEST_ASSETS, MOST_ASSETS = 3, 5_000
@@ -56,10 +57,10 @@ def stability_test(before: Any, after: Any, seed: int = 0) -> StabilityResult:
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     first, second, assets, left_out = _matched(before, after)
-    chances, n_top = p_values(first, second, seed)
-
-    values, vectors, damping = _eigenpairs(first)
-    other_values, other_vectors, other_damping = _eigenpairs(second)
+    with threads_for(len(assets)):
+        chances, n_top = p_values(first, second, seed)
+        values, vectors, damping = _eigenpairs(first)
+        other_values, other_vectors, other_damping = _eigenpairs(second)
     observed = measured_overlaps(vectors, other_vectors)
     predicted = predicted_overlaps(
         values, SampleWeights.flat(len(first)), other_values, SampleWeights.flat(len(second))
