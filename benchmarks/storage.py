@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 from squeeze_kernel import SqueezeKernel
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Comparison, compare, seconds
 from eigenwatch import Engine
@@ -95,9 +96,11 @@ def _replays(panel: Panel) -> Iterator[Comparison]:
 def _beside_squeeze_kernel(panel: Panel) -> Iterator[Comparison]:
     def peer() -> None:
         model = SqueezeKernel()
-        for returns in panel.returns:
-            model.update(returns)
-            model.covariance()  # a replay stores a forecast for every day
+        with threadpool_limits(1):  # its fastest
+            for row, returns in enumerate(panel.returns, 1):
+                model.update(returns)
+                if row % 5 == 0:
+                    model.covariance()
 
     with _sqlite_files() as new:
         yield compare(

@@ -4,9 +4,9 @@ numpy and scipy each bring a pool of threads that spin after a call. Work that g
 between the two has them fight for the cores, and takes several times as long as on one thread.
 """
 
+import re
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from pathlib import PurePath
 from threading import Lock
 from typing import Any
 
@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 _NEVER_THREADED = 30  # assets, up to which BLAS keeps to one thread by itself
 _WORTH_THREADS = 1500  # assets, from which scipy gains even if a caller keeps numpy busy
+_NUMPY_BLAS = r"numpy(\.libs|/\.dylibs)"  # where its wheels keep theirs
 
 
 def threads_for(n_assets: int) -> AbstractContextManager[None]:
@@ -49,6 +50,6 @@ class _OneThread:
 @cache
 def _limit(only_numpy: bool) -> _OneThread:
     pools = ThreadpoolController().select(user_api="blas").lib_controllers
-    if only_numpy:  # its wheels keep their BLAS in one of these folders
-        pools = [p for p in pools if {"numpy", "numpy.libs"} & {*PurePath(p.filepath).parts[-3:]}]
+    if only_numpy:
+        pools = [pool for pool in pools if re.search(_NUMPY_BLAS, pool.filepath)]
     return _OneThread(pools)
