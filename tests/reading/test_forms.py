@@ -195,7 +195,7 @@ def test_written_csv_reads_back_exactly(tmp_path_factory, assets, seed):
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     name=st.text("éèüÖßñç£€–’ÃÅAb. ", min_size=1, max_size=12).map(lambda text: f"A{text}z"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_names_survive_any_unicode_encoding(tmp_path_factory, name, encoding):
     content = CLEAN.replace("NA", name).encode(encoding)

@@ -53,6 +53,7 @@ START = "date,A,B\n2024-01-02,0.01,-0.02\n"
         ("date,A\n2024-01-02,\n", "no values"),
         ("", "no rows"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0\0", "not CSV"),
+        (START.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (gzip.compress(START.encode())[:-9], "ended before"),
         (b"PAR1 cut short", ""),
         (workbook("Returns")[:-50], ""),

@@ -10,28 +10,27 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from eigenwatch.arrays import Index
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources import limits
 from eigenwatch_adapters.sources.cells import TOP_ROWS, Body, place, readable
 
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le"]  # in order of preference
+# Tried in order, after any byte-order mark. A statistical guess would sometimes rename an asset.
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _QUOTED = '"[^"]*"'
 
 
 class TextTable:
     def __init__(self, source: str, data: bytes) -> None:
         self.source = source
-        if not data.isascii() or b"\0" in data[:100]:
-            readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-            # Not `best()`: it takes UTF-8 with few accents for cp1252, which would rename assets.
-            texts = (str(r) for name in _ENCODINGS for r in readings if r.encoding == name)
-            data = next((text for text in texts if "\0" not in text), "\0").encode()
+        if not data.isascii():
+            data = (UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or "").encode()
         if b"\0" in data:
             raise InputError(
-                f"{source} is not CSV, Parquet, Arrow or xlsx. Save it as one of them."
+                f"{source} is not CSV, Parquet, Arrow or xlsx, or else is UTF-16 without a "
+                "byte-order mark. Save it as CSV in UTF-8."
             )
         self._data = data if b"\n" in data else data.replace(b"\r", b"\n")
         lines = [line.decode() for line in islice(io.BytesIO(self._data), TOP_ROWS)]
