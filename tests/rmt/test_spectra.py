@@ -48,6 +48,13 @@ def test_direct_solver_gives_the_marchenko_pastur_law(q):
     assert law.density(x) == pytest.approx(rmt.marchenko_pastur_density(x, q), abs=1e-3)
 
 
+def test_direct_solver_gives_the_resolvent_of_a_sample_outside_its_spectrum():
+    population, x = np.repeat([1.0, 5], 150), np.array([0.05, 15, 40])
+    values = draw(np.random.default_rng(4), population, 1200).values
+    solved = SampleLaw(population, SampleWeights.flat(1200)).resolvent(x)
+    assert solved.stieltjes == pytest.approx(np.mean(1 / (x[:, None] - values), axis=1), rel=0.02)
+
+
 @pytest.mark.parametrize(
     "days", [np.ones(600), np.ones(100), fading(1500, 50), fading(1500, 30, 300), WILD]
 )
