@@ -1,6 +1,9 @@
 """The reader as users meet it: through `inspect` and `replay`."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -83,3 +86,16 @@ def test_move_across_a_gap_does_not_count_as_volatility(cli, tmp_path):
         assert cli("export", "covariance", "-o", f"{name}.csv", "--db", f"{name}.db").code == 0
     calm, jump = (pl.read_csv(tmp_path / f"{name}.csv")["A"][0] for name in ("calm", "jump"))
     assert jump == pytest.approx(calm, rel=0.01)
+
+
+def test_names_are_printed_whatever_the_locale(tmp_path):
+    prices = random_prices(10, 2)
+    prices[4, 0] = np.nan
+    path = write(tmp_path, table(DAYS[:10], ["トヨタ", "B"], prices))
+    done = subprocess.run(
+        [sys.executable, "-m", "eigenwatch_adapters", "inspect", path],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        check=True,
+    )
+    assert "トヨタ" in done.stdout.decode()

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -74,6 +75,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 on bad input and 1 if the database fails, after one message."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # The locale's may lack an asset's letters.
     try:
         build_app()(arguments, prog_name="eigenwatch")
     except InputError as error:
