@@ -160,3 +160,17 @@ def test_decimal_or_thousands_mark_in_doubt(tmp_path, mark):
 def test_data_that_are_not_daily_are_refused(tmp_path, days):
     with pytest.raises(InputError, match="not daily"):
         read(tmp_path, table(days, "AB", random_returns(12, 2)))
+
+
+@pytest.mark.parametrize("retyped", ["aapl", "\uff21\uff21\uff30\uff2c"])
+def test_ticker_retyped_in_a_long_file_is_one_asset(tmp_path, retyped):
+    rows = f"2024-01-02,AAPL,100\n2024-01-03,{retyped},101\n2024-01-04,AAPL,202\n"
+    panel = read(tmp_path, "date,ticker,close\n" + rows)
+    assert panel.assets == ("AAPL",)
+    assert_allclose(panel.returns, [[0.01], [1.0]])
+
+
+def test_tickers_that_differ_in_case_and_in_value_are_two_assets(tmp_path):
+    panel = read(tmp_path, "date,BCPC,BCpC\n2024-01-02,100,50\n2024-01-03,101,49\n")
+    assert panel.assets == ("BCPC", "BCpC")
+    assert_allclose(panel.returns, [[0.01, -0.02]])

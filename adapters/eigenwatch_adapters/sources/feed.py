@@ -19,7 +19,7 @@ from eigenwatch_adapters.sources.dates import check_daily
 from eigenwatch_adapters.sources.headers import RETURN_WORDS, listed, word
 from eigenwatch_adapters.sources.inputs import read_inputs
 from eigenwatch_adapters.sources.layouts import Quotes
-from eigenwatch_adapters.sources.merging import Grid, apply_aliases, match_case, merge
+from eigenwatch_adapters.sources.merging import Grid, apply_aliases, match_spellings, merge
 from eigenwatch_adapters.sources.numbers import first_cell
 from eigenwatch_adapters.sources.options import Alias, Kind, ReadOptions
 from eigenwatch_adapters.sources.panel import Panel
@@ -121,7 +121,7 @@ def _name_assets(
     grid: Grid, aliases: Sequence[Alias], known: Sequence[str], notes: list[str]
 ) -> Grid:
     new_names = [alias.new for alias in aliases]
-    grid = match_case(grid, [*known, *new_names])
+    grid = match_spellings(grid, [*known, *new_names])
     for alias in aliases:
         if alias.new in known and alias.old not in (*known, *grid.assets, *new_names):
             raise InputError(

@@ -1,5 +1,6 @@
 """Joins the quotes of several tables, and gives each asset the name that it is known by."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,14 +45,27 @@ def merge(source: str, tables: Sequence[Quotes]) -> Grid:
     return Grid(days, assets, values)
 
 
-def match_case(grid: Grid, known: Sequence[str]) -> Grid:
-    """A header typed in another case still names the feed's asset."""
-    present, familiar = set(grid.assets), set(known)
-    spellings = {name.casefold(): name for name in known if name not in present}
-    assets = [
-        name if name in familiar else spellings.pop(name.casefold(), name) for name in grid.assets
-    ]
-    return Grid(grid.days, tuple(assets), grid.values)
+def match_spellings(grid: Grid, known: Sequence[str]) -> Grid:
+    """A name typed in another case or width is the same asset, unless their values disagree."""
+    usual = {_folded(name): name for name in reversed([*known, *grid.assets])}
+    familiar = set(known)
+    strays = [name for name in grid.assets if name not in familiar and usual[_folded(name)] != name]
+    if not strays:
+        return grid
+    columns = dict(zip(grid.assets, grid.values.T, strict=True))
+    names = {name: name for name in grid.assets}
+    for stray in strays:
+        kept = usual[_folded(stray)]
+        values = columns.get(kept, columns[stray])
+        # Exchanges do list such pairs: BCPC is a share, and BCpC another firm's preferred.
+        if not (np.abs(values - columns[stray]) > 0).any():
+            columns[kept], names[stray] = np.fmax(values, columns[stray]), kept
+    assets = tuple(dict.fromkeys(names.values()))
+    return Grid(grid.days, assets, np.column_stack([columns[asset] for asset in assets]))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def apply_aliases(grid: Grid, aliases: Sequence[Alias]) -> Grid:
