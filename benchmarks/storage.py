@@ -134,11 +134,14 @@ def _long_history(folder: Path) -> Iterator[Comparison]:
     for name, time in [("mean", np.mean(times)), ("slowest", max(times))]:
         yield Comparison(f"a live day committed and read, {name}, N = 500", "eigh", time, eigh, 3)
 
+    book = folder / "book.csv"
+    book.write_text("asset,weight\n" + "".join(f"{asset},0.002\n" for asset in panel.assets))
     for arguments, budget in [
         (["--help"], 0.3),
         (["status", "--db", db], 1.0),
         (["alerts", "--db", db], 1.0),
         (["export", "covariance", "--db", db, "-o", folder / "out.csv"], 1.0),
+        (["risk", book, "--db", db], 1.0),
         (["replay", "--db", db], 2.0),  # with no file, this is a restart
     ]:
         run = partial(subprocess.run, [*COMMAND, *arguments], check=True, capture_output=True)

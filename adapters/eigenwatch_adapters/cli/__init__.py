@@ -1,5 +1,7 @@
 """The `eigenwatch` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -77,6 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 on bad input and 1 if the database fails, after one message."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # The locale's may lack an asset's letters.
+    atexit.register(gc.freeze)  # The collections at exit would take a fifth of a short command.
     try:
         build_app()(arguments, prog_name="eigenwatch")
     except InputError as error:

@@ -54,7 +54,7 @@ def overlay(older: Panel, newer: Panel) -> Panel:
     assets = tuple(dict.fromkeys(older.assets + newer.assets))
     shape = len(days), len(assets)
     returns, closes = np.full((2, *shape), np.nan)
-    spanning, tolerance = np.zeros(shape, bool), np.zeros(shape)
+    spanning, tolerance = np.zeros(shape, bool), np.zeros(shape, np.float32)
     for panel in (older, newer):
         block = np.ix_(_places(panel.days, days), _places(panel.assets, assets))
         given = ~np.isnan(panel.returns)

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from eigenwatch.arrays import Array, Mask
+from eigenwatch.arrays import Array, Mask, Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Panel:
     spanning: Mask | None = None  # returns that cover a gap of several days
     closes: Array | None = None  # the prices behind the returns, if the feed quotes prices
     # Two deliveries of a return that differ by no more than this differ by rounding alone.
-    tolerance: Array | float = 0.0
+    tolerance: Singles | float = 0.0
 
     def spanning_assets(self, row: int) -> tuple[str, ...]:
         """The `spanning` argument of `Engine.ingest` for one day."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenwatch.arrays import Array, Index, Mask
+from eigenwatch.arrays import Array, Index, Mask, Singles
 from eigenwatch_adapters.sources.dates import Days
 from eigenwatch_adapters.sources.units import ticks
 
@@ -18,7 +18,7 @@ _CACHED_CELLS = 2**15  # scratch arrays of this size stay in the processor's cac
 class Moves:
     returns: Array
     spanning: Mask
-    tolerance: Array
+    tolerance: Singles
     rescaled: Array  # for each asset, its new closes over the stored ones
 
 
@@ -34,7 +34,7 @@ def price_moves(days: Days, closes: Array, stored: Array | None = None) -> Moves
     known = ~np.isnan(prices)
     gaps = _Gaps.find(days, known)
 
-    returns, tolerance = np.empty(prices.shape), np.empty(prices.shape)
+    returns, tolerance = np.empty(prices.shape), np.empty(prices.shape, np.float32)
     returns[0] = np.nan
     np.divide(prices[1:], prices[:-1], out=returns[1:])
     after, before = (gaps.rows, gaps.columns), (gaps.previous_rows, gaps.columns)

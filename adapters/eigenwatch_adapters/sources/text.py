@@ -10,7 +10,6 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
-from bs4.dammit import UnicodeDammit
 
 from eigenwatch.arrays import Index
 from eigenwatch.errors import InputError
@@ -26,6 +25,8 @@ class TextTable:
     def __init__(self, source: str, data: bytes) -> None:
         self.source = source
         if not data.isascii():
+            from bs4.dammit import UnicodeDammit  # slow to import, and seldom needed
+
             data = (UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or "").encode()
         if b"\0" in data:
             raise InputError(

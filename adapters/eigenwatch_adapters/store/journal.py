@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from eigenwatch.arrays import Array, Index, Mask
+from eigenwatch.arrays import Index, Mask, Singles
 from eigenwatch.checks import check_names, check_returns, check_size
 from eigenwatch.errors import InputError
 from eigenwatch_adapters.sources.panel import Panel
@@ -33,7 +33,7 @@ def gaps(entry: Entry) -> Mask:
     return np.zeros(len(entry.assets), dtype=bool) if entry.spanning is None else entry.spanning
 
 
-def _merged(old: Entry, new: Entry, tolerance: Array | float) -> Entry | None:
+def _merged(old: Entry, new: Entry, tolerance: Singles | float) -> Entry | None:
     """`old` with the values that `new` adds or changes, or None if there are none."""
     assets, places = _join(old.assets, new.assets)
     values, spanning = np.full(len(assets), np.nan), np.zeros(len(assets), dtype=bool)
