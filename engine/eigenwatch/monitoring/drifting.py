@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from eigenwatch.monitoring.modes import TINY, Modes, Singles
+from eigenwatch.arrays import Singles
+from eigenwatch.monitoring.modes import TINY, Modes
 from eigenwatch.monitoring.window import normal_score
 from eigenwatch.state import Stateful
 

@@ -7,10 +7,10 @@ from datetime import date
 
 import numpy as np
 
-from eigenwatch.arrays import Index
+from eigenwatch.arrays import Index, Singles
 from eigenwatch.events import Alert
 from eigenwatch.monitoring.baseline import CRITICAL
-from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Singles
+from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY
 from eigenwatch.monitoring.window import Window, regrouping_evidence
 
 NAMED_IN_MESSAGE, USUALLY_NAMED, MOST_NAMED = 5, 10, 50

@@ -1,16 +1,15 @@
-"""The top modes of a reference period, against which later days are compared."""
+"""The top modes of a reference period, against which later days are compared.
+
+Only the largest eigenvalues matter here, and single precision is ample for those.
+"""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eigenwatch.arrays import Array, Index
-
-# Only the largest eigenvalues matter here, and single precision is ample for those.
-Singles = NDArray[np.float32]
+from eigenwatch.arrays import Array, Index, Singles
 
 MOST_MODES = 10
 MOST_PEERS = 40

@@ -7,8 +7,8 @@ the days, so one matrix of inner products between blocks of days serves every pe
 
 import numpy as np
 
-from eigenwatch.arrays import Array
-from eigenwatch.monitoring.modes import TINY, Modes, Singles, level_days, standardise
+from eigenwatch.arrays import Array, Singles
+from eigenwatch.monitoring.modes import TINY, Modes, level_days, standardise
 from eigenwatch.monitoring.window import Window
 
 PERMUTATIONS = 1999

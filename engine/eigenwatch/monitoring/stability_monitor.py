@@ -7,7 +7,7 @@ from datetime import date
 
 import numpy as np
 
-from eigenwatch.arrays import Array, Index, Mask
+from eigenwatch.arrays import Array, Index, Mask, Singles
 from eigenwatch.episodes import Episodes
 from eigenwatch.estimation.universe import Move
 from eigenwatch.events import Event, Measured
@@ -15,7 +15,7 @@ from eigenwatch.monitoring.baseline import Baseline
 from eigenwatch.monitoring.drifting import DriftEvidence
 from eigenwatch.monitoring.episode import Episode
 from eigenwatch.monitoring.explanation import explain
-from eigenwatch.monitoring.modes import Modes, Singles, level_days
+from eigenwatch.monitoring.modes import Modes, level_days
 from eigenwatch.monitoring.settings import StabilityConfig
 from eigenwatch.monitoring.window import Window
 from eigenwatch.state import State, Stateful

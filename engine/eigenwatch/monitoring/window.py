@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Modes, Singles, standardise
+from eigenwatch.arrays import Singles
+from eigenwatch.monitoring.modes import LEAST_SPECIFIC, TINY, Modes, standardise
 
 STATISTICS = ("market_rotation", "subspace_drift", "regrouping", "fleeting_mode", "market_share")
 REGROUPING_DAYS = 25  # fewer than the window, since each day before a change counts against it
